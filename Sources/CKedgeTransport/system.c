@@ -15,8 +15,6 @@ void *kedge_thread_context(void) { return thread_context; }
 
 void kedge_set_thread_context(void *context) { thread_context = context; }
 
-void kedge_disable_fast_bins(void) { mallopt(M_MXFAST, 0); }
-
 // Only the shipped programs link jemalloc.
 extern int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size) __attribute__((weak));
 

@@ -29,7 +29,12 @@
     @inlinable package mutating func insert(_ value: Value, for key: Key, weight: Int) {
         remove(key)
         guard weight <= half else { return }
-        if recentWeight + weight > half { age() }
+        if recentWeight + weight > half {
+            // A cache that has filled will fill again, so its table is used again and not grown anew.
+            older.removeAll(keepingCapacity: true)
+            swap(&older, &recent)
+            recentWeight = 0
+        }
         recent[key] = (value, weight)
         recentWeight += weight
     }

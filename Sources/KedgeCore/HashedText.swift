@@ -2,7 +2,7 @@
 /// memory that is slow to reach.
 @usableFromInline package struct HashedText: Sendable, Hashable {
     @usableFromInline package let text: String
-    @usableFromInline let fingerprint: Int
+    @usableFromInline package let fingerprint: Int
 
     package init(_ text: String) {
         self.text = text

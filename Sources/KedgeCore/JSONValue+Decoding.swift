@@ -2,12 +2,13 @@ extension JSONValue: Decodable {
     /// The document would take too long to read.
     package struct TooComplex: Error, CustomStringConvertible { package let description: String }
 
-    private struct Name: CodingKey {
-        let stringValue: String
-        var intValue: Int? { nil }
+    /// Any member's name.
+    package struct Name: CodingKey {
+        package let stringValue: String
+        package var intValue: Int? { nil }
 
-        init(stringValue: String) { self.stringValue = stringValue }
-        init?(intValue: Int) { nil }
+        package init(stringValue: String) { self.stringValue = stringValue }
+        package init?(intValue: Int) { nil }
     }
 
     /// Far above real documents, and shallow enough that decoding cannot exhaust a thread's stack.

@@ -12,12 +12,10 @@ extension Data {
     package init?(base64URL text: some StringProtocol) {
         let spelling = String(text)
         // Foundation writes this alphabet, and does not read it.
-        var standard: [UInt8] = spelling.utf8.map {
-            switch $0 {
-            case UInt8(ascii: "-"): UInt8(ascii: "+")
-            case UInt8(ascii: "_"): UInt8(ascii: "/")
-            default: $0
-            }
+        var standard = Array(spelling.utf8)
+        for index in standard.indices {
+            if standard[index] == UInt8(ascii: "-") { standard[index] = UInt8(ascii: "+") }
+            if standard[index] == UInt8(ascii: "_") { standard[index] = UInt8(ascii: "/") }
         }
         standard += repeatElement(UInt8(ascii: "="), count: (4 - standard.count % 4) % 4)
         guard let decoded = Data(base64Encoded: Data(standard)), decoded.base64URL == spelling else { return nil }

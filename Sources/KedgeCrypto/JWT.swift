@@ -88,8 +88,10 @@ package struct JWTSigner: Sendable {
         encodedHeader = try JSON.encode(header).base64URL
     }
 
-    package func sign(_ claims: some Encodable) throws -> String {
-        let signedPart = encodedHeader + "." + (try JSON.encode(claims).base64URL)
+    package func sign(_ claims: some Encodable) throws -> String { try sign(json: JSON.encode(claims)) }
+
+    package func sign(json claims: Data) throws -> String {
+        let signedPart = encodedHeader + "." + claims.base64URL
         return signedPart + "." + (try signer.sign(signedPart.data).base64URL)
     }
 }

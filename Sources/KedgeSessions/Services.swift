@@ -4,6 +4,7 @@ import KedgeCore
 /// is handed the services that it uses.
 package struct Services: Sendable {
     package let rules: Reloadable<SessionRules>
+    package let cacheSizes: CacheSizes
     package let sessionTokens: SessionTokenOpener
     package let sessions: SessionService
     package let watcher: SessionWatcher
@@ -26,13 +27,14 @@ package struct Services: Sendable {
         renewalExecutor: any TaskExecutor = globalConcurrentExecutor, log: Logger, metrics: Metrics
     ) {
         rules = Reloadable(initialRules)
+        cacheSizes = initialRules.cacheSizes
         audit = AuditLog(log: log, rules: rules, metrics: metrics)
         counters = store
         seen = SeenNames(store: store, clock: clock)
         singleUse = SingleUseValues(store: store, rules: rules, clock: clock)
         sessionTokens = SessionTokenOpener(cluster: store, rules: rules, clock: clock, tasks: tasks)
 
-        let cache = SessionCache(store: store, clock: clock)
+        let cache = SessionCache(store: store, clock: clock, sizes: cacheSizes, metrics: metrics)
         let changes = ChangePublisher(store: store, cache: cache, audit: audit)
         let worker = GrantWorker(
             store: store, rules: rules, refusals: RefusalJudge(seen: seen, clock: clock, tasks: tasks),
@@ -61,8 +63,6 @@ package struct Services: Sendable {
         maintenance = Maintenance(
             store: store, rules: rules, sessions: sessions, watcher: watcher, grants: grants, clock: clock, log: log)
 
-        metrics.gauge("kedge_cached_sessions", help: "Sessions in this node's cache.") { cache.count }
-        metrics.gauge("kedge_cached_session_bytes", help: "Their estimated size.") { cache.bytes }
         metrics.gauge("kedge_store_writable", help: "1 if the store took this node's last heartbeat.") {
             [maintenance] in maintenance.isStoreWritable ? 1 : 0
         }

@@ -57,13 +57,15 @@ struct StoreCopy {
         let table = SQL(stringLiteral: name)
         let total: Int = try source.value(of: "SELECT count(*) FROM \(table)")
         var done = 0
-        var lastRow = 0
+        // Users are kept in the order of their IDs, and have no row numbers.
+        let (key, start): (SQL, SQLValue) = name == "users" ? ("id", .text("")) : ("rowid", .integer(0))
+        var lastKey = start
         progress(name, done, total)
         while case let rows = try source.run(
-            "SELECT rowid, * FROM \(table) WHERE rowid > \(lastRow) ORDER BY rowid LIMIT \(Self.batchSize)"),
+            "SELECT \(key), * FROM \(table) WHERE \(key) > \(lastKey) ORDER BY \(key) LIMIT \(Self.batchSize)"),
             !rows.isEmpty
         {
-            for row in rows { lastRow = try row.next() }
+            for row in rows { lastKey = try row.next() }
             try target.run(
                 all: rows.map { row in
                     "INSERT INTO \(table) VALUES (\(SQL.list(row.remaining.map { "\($0)" }))) ON CONFLICT DO NOTHING"

@@ -10,11 +10,14 @@ from statistics import median
 import bound_access
 import comparison
 import costly_inputs
+import many_sessions
+import nodes
 import servers
 from comparison import SESSION, Comparison
 from measuring import LOAD_CORE, Load, cpu_seconds, megabytes, note
 from servers import SeededStore, public
 from support.kedge import Kedge, Sandbox, sign_in
+from support.postgres import Postgres
 from support.stage import Stage
 from support.web import Client
 
@@ -52,20 +55,6 @@ def flood(stage: Stage, node: Kedge, store: SeededStore, seconds: int) -> None:
     note(f"Session checks beside {refused:,.0f} refused sign-ins/s", f"{run.rate:,.0f}/s, p99 {run.p99_ms:.1f} ms")
 
 
-def bytes_per_cached_session(stage: Stage, node: Kedge, store: SeededStore, count: int = 10_000) -> float:
-    """For a node that has just started. The first load pays for the connections and the store's own cache."""
-    sizes: list[float] = []
-    for ids in (store.ids[-count:][::3], store.ids[:count]):
-        load = Load(public(node), SESSION, servers.headers_file(stage, "cached", ids))
-        # Each run starts over at the first session, and gets further than the last.
-        assert any(load.run(stage, 3).requests > len(ids) for _ in range(10))
-        sizes.append(megabytes(node.process, "RssAnon"))
-    node.process.stop()
-    size = (sizes[1] - sizes[0]) * 1e6 / count
-    note("Memory for a cached session", f"{size:,.0f} bytes")
-    return size
-
-
 def many_connections(stage: Stage, node: Kedge, store: SeededStore, rounds: int, seconds: int) -> list[float]:
     """Returns each round's p99. Each begins with all of its connections arriving at once."""
     runs = [Load(public(node), SESSION, store.atproto, connections=5000).run(stage, seconds) for _ in range(rounds)]
@@ -96,20 +85,29 @@ def input_costs(stage: Stage) -> list[str]:
 def benchmark(stage: Stage, rounds: int, seconds: int, many: int) -> None:
     sandbox = Sandbox(stage)
     setup = Comparison(stage, sandbox, many)
+    print("| Measure | Figure |\n|---|--:|")
+    many_sessions.first_minute(stage, "PostgreSQL", setup.on_postgres, setup.shared, setup.database)
+    many_sessions.first_minute(stage, "SQLite", setup.on_large, setup.large)
+    many_sessions.cache_all(stage, setup.on_large, setup.large)
+    print()
     runs = setup.run(rounds, seconds)
     comparison.print_runs(runs)
 
     print("\n| Measure | Figure |\n|---|--:|")
     peaks = {
         "session checks": setup.checking,
-        f"session checks, spread over {many:,} sessions": setup.on_large,
+        f"{many:,} sessions, all cached": setup.on_large,
+        f"{many:,} sessions, 64 MiB of cache": setup.missing,
         "proxying with DPoP proofs": setup.proxying,
     }
     for name, node in peaks.items():
         note(f"Peak resident, {name}", f"{megabytes(node.process, 'VmHWM'):.0f} MB")
-    for node in (setup.proxying, *setup.bystanders):
+    note("Checks that missed, with 64 MiB of cache", f"{servers.miss_rate(setup.missing):.0%}")
+    session_bytes = many_sessions.bytes_per_session(setup.on_large)
+    warm_megabytes = megabytes(setup.on_large.process, "VmHWM")
+    note("Memory for a cached session", f"{session_bytes:,.0f} bytes")
+    for node in (setup.proxying, setup.on_postgres, *setup.bystanders):
         node.process.stop()
-    session_bytes = bytes_per_cached_session(stage, setup.start(setup.small), setup.small)
     bound_ratios = bound_access.measure(stage, sandbox, SESSION)
     flood(stage, setup.checking, setup.small, seconds)
     p99s = many_connections(stage, setup.checking, setup.small, rounds, seconds * 2)
@@ -117,14 +115,17 @@ def benchmark(stage: Stage, rounds: int, seconds: int, many: int) -> None:
     starting(f"{many:,} sessions", setup.on_large)
     on_disk = SeededStore(stage, stage.folder / "disk", 20_000, setup.upstream.url)
     rotations(stage, "SQLite", setup.start(on_disk), on_disk)
-    rotations(stage, "PostgreSQL", setup.on_postgres, setup.shared)
+    durable = SeededStore(stage, stage.folder / "durable", 20_000, setup.upstream.url, Postgres(stage, durable=True))
+    rotations(stage, "PostgreSQL", setup.start(durable), durable)
     sign_ins(stage, sandbox)
+    nodes.measure(setup)
 
     print("\n| Work | Target | Measured | |\n|---|--:|--:|---|")
     for target in comparison.TARGETS:
         ratio_verdict(target.name, target.ratio, comparison.ratios(target, runs))
     ratio_verdict("With `bindAccess`, of OpenSSL's verifications", 0.5, bound_ratios)
-    verdict("Memory for a cached session", "1 KB", f"{session_bytes / 1024:.2f} KB", session_bytes <= 1024)
+    verdict("Memory for a cached session", "0.6 KB", f"{session_bytes / 1000:.2f} KB", session_bytes <= 600)
+    verdict("Peak resident, all cached", "700 MB", f"{warm_megabytes:.0f} MB", warm_megabytes < 700)
     crowded = f"{median(p99s):.0f} ms ({min(p99s):.0f}–{max(p99s):.0f})"
     verdict("p99 of checks on 5,000 connections", "250 ms", crowded, median(p99s) <= 250)
 

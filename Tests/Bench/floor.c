@@ -1,6 +1,7 @@
 // What Kedge's libraries cost with nothing around them: a fixed reply; with a URL, a relay of one GET; or with a
 // store, a fixed reply after reading the session whose hash the header `Session` holds.
-//   floor PORT [UPSTREAM_URL | SQLITE_FILE]
+// With `headers`, a relay sends and answers as many headers as Kedge does on a `token` route, all of them fixed.
+//   floor PORT [UPSTREAM_URL [headers] | SQLITE_FILE]
 #include <curl/curl.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
@@ -23,7 +24,18 @@ struct exchange {
     struct exchange *next_idle;
 };
 
+static const char *const sent_headers[] = {
+    "x-forwarded-for: 127.0.0.1", "x-forwarded-proto: http", "x-forwarded-host: 127.0.0.1:40000",
+    "x-request-id: rAAAAA-100000", "accept:", "content-type:", "expect:", NULL};
+static const char *const answered_headers[][2] = {
+    {"server", "nginx/1.22.1"}, {"cache-control", "no-store"}, {"x-content-type-options", "nosniff"},
+    {"content-security-policy", "default-src 'none'; frame-ancestors 'none'; sandbox"},
+    {"x-request-id", "rAAAAA-100000"}, {NULL, NULL}};
+
 static const char *upstream;
+static bool has_headers;
+// With a token of 512 characters, as in Seed.swift.
+static char authorization[535] = "authorization: Bearer ";
 static sqlite3_stmt *look_up;
 static CURLM *multi;
 static int poller;
@@ -51,7 +63,10 @@ static int watch(CURL *easy, curl_socket_t socket, int interest, void *pool, voi
 
 static void relay(struct exchange *exchange) {
     if (exchange->easy == NULL) exchange->easy = curl_easy_init();
-    exchange->headers = curl_slist_append(NULL, "user-agent: floor");
+    exchange->headers = curl_slist_append(NULL, has_headers ? authorization : "user-agent: floor");
+    for (int index = 0; has_headers && sent_headers[index]; index++) {
+        exchange->headers = curl_slist_append(exchange->headers, sent_headers[index]);
+    }
     curl_easy_setopt(exchange->easy, CURLOPT_URL, upstream);
     curl_easy_setopt(exchange->easy, CURLOPT_PROXY, "");
     curl_easy_setopt(exchange->easy, CURLOPT_NOSIGNAL, 1L);
@@ -103,6 +118,9 @@ static enum MHD_Result handle(void *unused, struct MHD_Connection *connection, c
     struct MHD_Response *response =
         MHD_create_response_from_buffer(exchange->size, exchange->body, MHD_RESPMEM_MUST_COPY);
     MHD_add_response_header(response, "content-type", "application/json");
+    for (int index = 0; has_headers && answered_headers[index][0]; index++) {
+        MHD_add_response_header(response, answered_headers[index][0], answered_headers[index][1]);
+    }
     enum MHD_Result result = MHD_queue_response(connection, exchange->size > 0 ? 200 : 502, response);
     MHD_destroy_response(response);
     exchange->next_idle = idle;
@@ -127,6 +145,8 @@ int main(int count, char **arguments) {
     bool has_store = count > 2 && arguments[2][0] == '/';
     if (has_store && !open_store(arguments[2])) return 1;
     upstream = count > 2 && !has_store ? arguments[2] : NULL;
+    has_headers = count > 3;
+    memset(strchr(authorization, 0), 'x', 512);
     poller = epoll_create1(0);
     multi = curl_multi_init();
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch);

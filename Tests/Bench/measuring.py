@@ -58,12 +58,14 @@ class Load:
     headers: Path
     connections: int = 64
     order: Literal["turns", "random"] = "turns"
+    pause_ms: int = 0
 
     def start(self, stage: Stage, seconds: int) -> Process:
         options = ["--threads=1", f"--connections={self.connections}", f"--duration={seconds}s", "--timeout=60s"]
         script = Path(__file__).with_name("requests.lua")
         url = self.server.url + self.path
-        return stage.start("wrk", *options, f"--script={script}", url, "--", self.headers, self.order)
+        arguments = [self.headers, self.order, str(self.pause_ms)]
+        return stage.start("wrk", *options, f"--script={script}", url, "--", *arguments)
 
     def run(self, stage: Stage, seconds: int) -> Run:
         before = cpu_seconds(self.server.process)

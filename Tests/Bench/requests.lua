@@ -1,5 +1,6 @@
 -- Sends the lines of a file, each of which holds one request's headers, with tabs between them.
 -- With "random" after the file's name it draws them at random, and otherwise it takes turns through them.
+-- A number after that is how many milliseconds a connection waits before each request.
 local requests, last, draws = {}, 0, false
 
 function init(arguments)
@@ -9,6 +10,8 @@ function init(arguments)
     requests[#requests + 1] = wrk.format(nil, nil, headers)
   end
   draws = arguments[2] == "random"
+  local pause = tonumber(arguments[3])
+  if pause > 0 then delay = function() return pause end end
   math.randomseed(os.time())
   -- Each collection would walk through every line, and hold the load up.
   collectgarbage("stop")

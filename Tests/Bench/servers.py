@@ -10,6 +10,7 @@ from pathlib import Path
 import large_store
 from measuring import LOAD_CORE, SERVER_CORE, Server
 from support.kedge import Kedge, Sandbox
+from support.postgres import Postgres
 from support.stage import BINARIES, Stage
 from support.web import Client, Site
 
@@ -49,7 +50,7 @@ def nginx(stage: Stage, core: int, answer: str, tls: Site | None = None, upstrea
 
 
 def libraries_alone(stage: Stage, *source: str) -> Server:
-    """`source` is an upstream's URL or a store's file."""
+    """`source` is what floor.c takes after its port."""
     port = stage.port()
     program = stage.folder / f"floor-{port}"
     stage.run("cc", "-O2", "-o", program, Path(__file__).with_name("floor.c"), "-lmicrohttpd", "-lcurl", "-lsqlite3")
@@ -90,24 +91,27 @@ class SeededStore:
 
     SIGN_INS: int = 20_000
 
-    def __init__(self, stage: Stage, folder: Path, count: int, upstream: str, postgres: str | None = None) -> None:
+    def __init__(self, stage: Stage, folder: Path, count: int, upstream: str, postgres: Postgres | None = None) -> None:
         folder.mkdir()
         keys = folder / "keys.json"
         keys.write_text(stage.run(BINARIES / "kedge", "keys", "generate"))
         keys.chmod(0o600)
-        store = postgres or folder / "kedge.sqlite"
+        store = postgres.url if postgres else folder / "kedge.sqlite"
         with on_cores(SERVER_CORE, LOAD_CORE):
             ids = stage.run(BINARIES / "kedge-seed", keys, store, str(self.SIGN_INS), upstream).split()
         assert len(ids) == self.SIGN_INS
         self.atproto: Path = headers_file(stage, f"{folder.name}-atproto", ids[::2])
         self.oidc: Path = headers_file(stage, f"{folder.name}-oidc", ids[1::2])
-        self.ids: list[str] = ids + (large_store.grow(folder, count - len(ids)) if count > len(ids) else [])
+        self.ids: list[str] = ids + (large_store.grow(folder, count - len(ids), postgres) if count > len(ids) else [])
         self.all: Path = headers_file(stage, f"{folder.name}-all", self.ids)
         self.config: dict[str, object] = {
             "dataDir": str(folder),
-            "routes": [{"prefix": "/api/", "to": upstream, "send": "token", "providers": ["corp"]}],
+            "routes": [
+                {"prefix": "/api/", "to": upstream, "send": "token", "providers": ["corp"]},
+                {"prefix": "/backend/", "to": upstream, "send": "identity"},
+            ],
             "forwardAuth": [{"id": "web"}],
-        } | ({"database": postgres} if postgres else {})
+        } | ({"database": postgres.url} if postgres else {})
 
 
 def kedge(stage: Stage, *parts: dict[str, object], cores: Sequence[int] = (SERVER_CORE,)) -> Kedge:
@@ -117,6 +121,16 @@ def kedge(stage: Stage, *parts: dict[str, object], cores: Sequence[int] = (SERVE
 
 def public(node: Kedge) -> Server:
     return Server(node.url, node.process)
+
+
+def metric(node: Kedge, series: str) -> int:
+    lines = Client().get(f"http://{node.admin_address}/metrics").text.splitlines()
+    return next(int(line.split()[-1]) for line in lines if line.startswith(f"{series} "))
+
+
+def miss_rate(node: Kedge) -> float:
+    hits, misses = (metric(node, f'kedge_session_cache_total{{result="{result}"}}') for result in ("hit", "miss"))
+    return misses / (hits + misses)
 
 
 def milliseconds_until_ready(node: Kedge) -> float:

@@ -32,7 +32,8 @@ import Testing
     func aReadIsKeptUnlessItsOwnSessionChangedMeanwhile(changed: String, isKept: Bool) throws {
         let memory = MemoryStore()
         let cache = SessionCache(
-            store: SlowStore(memory: memory, scheduler: scheduler, fullUntil: Scheduler.epoch), clock: scheduler)
+            store: SlowStore(memory: memory, scheduler: scheduler, fullUntil: Scheduler.epoch), clock: scheduler,
+            sizes: .small, metrics: Metrics())
         play {
             try await addSession(to: memory)
             try await cache.followChanges()

@@ -22,6 +22,28 @@ import Testing
         }
     }
 
+    @Test(arguments: [
+        ("0::/", ["memory.max": "1000\n"], 1000),
+        ("0::/a.slice/b", ["a.slice/memory.max": "2000", "a.slice/b/memory.max": "max"], 2000),
+        ("0::/a", ["a/memory.max": "4000", "a/memory.high": "3000"], 3000),
+        ("5:cpu:/other\n4:memory:/docker/1f\n0::/", ["memory/memory.limit_in_bytes": "5000"], 5000),
+        ("4:memory:/", ["memory/memory.limit_in_bytes": "9223372036854771712"], nil),
+        ("0::/a", ["b/memory.max": "1000"], nil),
+    ])
+    func theMemoryLimitIsTheLowestOfTheMachineAndTheControlGroups(
+        groups: String, files: [String: String], limit: Int?
+    ) async throws {
+        try await withFolder { root throws in
+            for (path, text) in [("proc/self/cgroup", groups)] + files.map({ ("sys/fs/cgroup/\($0)", $1) }) {
+                let file = URL(filePath: "\(root)/\(path)")
+                try FileManager.default.createDirectory(
+                    at: file.deletingLastPathComponent(), withIntermediateDirectories: true)
+                try text.data.write(to: file)
+            }
+            #expect(memoryLimit(root: root) == limit ?? Int(ProcessInfo.processInfo.physicalMemory))
+        }
+    }
+
     @Test func aWatchThatTheKernelRefusesIsReportedAndLeavesNothingBehind() throws {
         let poller = try Poller()
         // epoll takes no ordinary file.

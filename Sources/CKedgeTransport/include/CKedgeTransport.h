@@ -10,7 +10,6 @@
 
 // system.c
 
-void kedge_disable_fast_bins(void);
 void kedge_release_free_memory(void);
 void *kedge_thread_context(void);
 void kedge_set_thread_context(void *context);

@@ -40,9 +40,13 @@ final class DPoPSigner: Sendable {
 
     /// `tokenDigest` is for resource servers only; authorization servers refuse it.
     func proof(_ method: Method, _ url: HTTPURL, tokenDigest: String? = nil) throws -> String {
-        let claims = DPoPClaims(
-            jti: Random.token(bytes: 15), htm: method.description, htu: url.withoutQuery,
-            iat: Double(clock.now.seconds), nonce: nonces.latest(from: url.origin), ath: tokenDigest)
-        return try signer.sign(claims)
+        var claims = JSONObject()
+        try claims.add("jti", Random.token(bytes: 15))
+        try claims.add("htm", method.description)
+        try claims.add("htu", url.withoutQuery)
+        claims.add("iat", clock.now.seconds)
+        try claims.add("nonce", nonces.latest(from: url.origin))
+        try claims.add("ath", tokenDigest)
+        return try signer.sign(json: claims.encoded())
     }
 }

@@ -57,6 +57,6 @@ extension JSONValue {
 extension String {
     /// A provider's text, cut to a size that is safe to store and to put in a token.
     package func clipped(to limit: Int) -> String? {
-        String(String.UnicodeScalarView(unicodeScalars.prefix(limit))).trimmed.nonEmpty
+        (utf8.count <= limit ? self : String(String.UnicodeScalarView(unicodeScalars.prefix(limit)))).trimmed.nonEmpty
     }
 }

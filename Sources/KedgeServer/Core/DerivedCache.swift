@@ -14,7 +14,9 @@ final class DerivedCache<Value: Sendable>: Sendable {
     private static var bytesPerEntry: Int { 256 }
 
     /// By hash, so that a newer reading's value takes the older one's place, and each refresh leaves none behind.
-    private let values: Mutex<BoundedCache<Key, (serial: Int, value: Value)>> = Mutex(BoundedCache(capacity: 24 << 20))
+    private let values: Mutex<BoundedCache<Key, (serial: Int, value: Value)>>
+
+    init(bytes: Int) { values = Mutex(BoundedCache(capacity: bytes)) }
 
     /// `variant` tells apart several values of one session.
     func value(for live: LiveSession, variant: Int = 0) -> Value? {

@@ -29,8 +29,13 @@ package struct ServerContext {
         codeMail = providers.email == nil ? nil : try CodeMail(settings: settings)
         cookies = CookieJar(isSecure: settings.publicURL.isSecure)
         tokens = try IdentityTokens(
-            issuer: settings.publicURL.origin, keys: keys, providers: providers, apps: settings.apps, clock: clock)
-        jwts = settings.jwts.isEmpty ? nil : try JWTIssuer(publicURL: settings.publicURL, keys: keys, clock: clock)
+            issuer: settings.publicURL.origin, keys: keys, providers: providers, apps: settings.apps, clock: clock,
+            cacheBytes: services.cacheSizes.assertions)
+        jwts =
+            settings.jwts.isEmpty
+            ? nil
+            : try JWTIssuer(
+                publicURL: settings.publicURL, keys: keys, clock: clock, cacheBytes: services.cacheSizes.jwts)
         proofs = DeviceProofs(
             publicURL: settings.publicURL, keys: keys, sessions: services.sessions, seen: services.seen,
             recent: runtime.recentProofs, clock: clock)

@@ -23,9 +23,10 @@ final class JWTIssuer: Sendable {
     let publicKeys: JWKSet
     private let signer: JWTSigner
     private let clock: any TimeSource
-    private let recent: DerivedCache<Issued> = DerivedCache()
+    private let recent: DerivedCache<Issued>
 
-    init(publicURL: HTTPURL, keys: KeyRing, clock: any TimeSource) throws {
+    init(publicURL: HTTPURL, keys: KeyRing, clock: any TimeSource, cacheBytes: Int) throws {
+        recent = DerivedCache(bytes: cacheBytes)
         guard let keys = keys.jwt else {
             throw Application.Invalid(
                 description: "jwts needs a jwt key, and the key file has none. Run `kedge keys add jwt`.")

@@ -41,9 +41,12 @@ final class IdentityTokens: Sendable {
     /// By app ID.
     private let idTokenSigners: [String: JWTSigner]
     private let verifyingKeys: [String: VerifyingKey]
-    private let assertions: DerivedCache<Assertion> = DerivedCache()
+    private let assertions: DerivedCache<Assertion>
 
-    init(issuer: String, keys: KeyRing, providers: ProviderDirectory, apps: [App], clock: any TimeSource) throws {
+    init(
+        issuer: String, keys: KeyRing, providers: ProviderDirectory, apps: [App], clock: any TimeSource, cacheBytes: Int
+    ) throws {
+        assertions = DerivedCache(bytes: cacheBytes)
         self.issuer = issuer
         self.providers = providers
         self.clock = clock

@@ -27,9 +27,10 @@ final class OpenGrants: Sendable {
 
     private let grants: GrantKeeper
     private let context: ProviderContext
-    private let opened: Mutex<BoundedCache<GrantID, Opened>> = Mutex(BoundedCache(capacity: 128 << 20))
+    private let opened: Mutex<BoundedCache<GrantID, Opened>>
 
-    init(grants: GrantKeeper, context: ProviderContext) {
+    init(grants: GrantKeeper, context: ProviderContext, cacheBytes: Int) {
+        opened = Mutex(BoundedCache(capacity: cacheBytes))
         self.grants = grants
         self.context = context
     }

@@ -9,7 +9,8 @@ struct Proxy {
     init(_ context: ServerContext) {
         let (settings, providers, runtime) = (context.settings, context.providers, context.runtime)
         let services = context.services
-        let openGrants = OpenGrants(grants: services.grants, context: runtime.context)
+        let openGrants = OpenGrants(
+            grants: services.grants, context: runtime.context, cacheBytes: services.cacheSizes.openedGrants)
         let grantSelector = GrantSelector(
             providers: providers, sessions: services.sessions, users: services.users, openGrants: openGrants)
         let upstreams = Upstreams(

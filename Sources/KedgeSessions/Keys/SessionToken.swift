@@ -51,17 +51,17 @@ package struct SessionToken: Sendable, CustomReflectable {
     }
 
     package init(opening sealed: Secret, keys: KeyRing) throws(Unreadable) {
-        let text = sealed.reveal().utf8
-        guard text.count == Self.sealedSize, text.starts(with: Self.prefix.utf8) else { throw .malformed }
-        let head = text.prefix(Self.prefix.utf8.count + Self.keyIDSize + 1)
-        keyID = String(decoding: head.dropFirst(Self.prefix.utf8.count).dropLast(), as: UTF8.self)
+        let text = sealed.reveal()
+        guard text.utf8.count == Self.sealedSize, text.starts(withBytesOf: Self.prefix) else { throw .malformed }
+        let headSize = Self.prefix.utf8.count + Self.keyIDSize + 1
+        keyID = text.text(inBytes: Self.prefix.utf8.count..<headSize - 1)
         guard let sealingKey = keys.session.all[keyID] else { throw .unknownKey(keyID) }
-        guard let box = Data(base64URL: String(decoding: text.dropFirst(head.count), as: UTF8.self)),
-            let plaintext = sealingKey.open(box, context: String(decoding: head, as: UTF8.self)),
+        guard let box = Data(base64URL: text.text(inBytes: headSize..<Self.sealedSize)),
+            let plaintext = sealingKey.open(box, context: text.text(inBytes: 0..<headSize)).map([UInt8].init),
             plaintext.count == Self.plaintextSize, let purpose = Purpose(rawValue: plaintext[Self.secretSize])
         else { throw .malformed }
         secret = InlineArray { plaintext[$0] }
-        hash = SessionHash(sha256(plaintext.prefix(Self.secretSize)).base64URL)
+        hash = SessionHash(sha256(Data(plaintext.prefix(Self.secretSize))).base64URL)
         self.purpose = purpose
         generation = UInt32(bigEndianBytes: plaintext.suffix(12).prefix(4))
         let expiry = Int64(bigEndianBytes: plaintext.suffix(8))
@@ -94,7 +94,7 @@ package struct SessionToken: Sendable, CustomReflectable {
 }
 
 extension FixedWidthInteger {
-    fileprivate init(bigEndianBytes bytes: Data) { self = bytes.reduce(0) { $0 << 8 | Self($1) } }
+    fileprivate init(bigEndianBytes bytes: ArraySlice<UInt8>) { self = bytes.reduce(0) { $0 << 8 | Self($1) } }
 
     fileprivate var bigEndianBytes: Data {
         Data(stride(from: Self.bitWidth - 8, through: 0, by: -8).map { UInt8(truncatingIfNeeded: self >> $0) })

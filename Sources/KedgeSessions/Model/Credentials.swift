@@ -51,3 +51,57 @@ package struct CodeBinding: Sendable, Equatable, Codable {
         self.wantsIDToken = wantsIDToken
     }
 }
+
+extension Credentials: Packable {
+    func pack(into packer: inout Packer) {
+        packer.add(rotation)
+        packer.add(code)
+        packer.add(deviceKey)
+        packer.add(unprovenClaims)
+        packer.add(endsAt)
+        packer.add(confirmation)
+    }
+
+    init(from unpacker: inout Unpacker) {
+        rotation = unpacker.next()
+        code = unpacker.next()
+        deviceKey = unpacker.next()
+        unprovenClaims = unpacker.next()
+        endsAt = unpacker.next()
+        confirmation = unpacker.next()
+    }
+}
+
+extension Credentials.Confirmation: Packable {
+    func pack(into packer: inout Packer) {
+        packer.add(at)
+        packer.add(olderSession)
+    }
+
+    init(from unpacker: inout Unpacker) {
+        at = unpacker.next()
+        olderSession = unpacker.next()
+    }
+}
+
+extension CodeBinding: Packable {
+    func pack(into packer: inout Packer) {
+        packer.add(challenge)
+        packer.add(redirectURI)
+        packer.add(nonce)
+        packer.add(wantsIDToken)
+        packer.add(scope)
+        packer.add(isRedeemed)
+        packer.add(redeemedCode)
+    }
+
+    init(from unpacker: inout Unpacker) {
+        challenge = unpacker.next()
+        redirectURI = unpacker.next()
+        nonce = unpacker.next()
+        wantsIDToken = unpacker.next()
+        scope = unpacker.next()
+        isRedeemed = unpacker.next()
+        redeemedCode = unpacker.next()
+    }
+}

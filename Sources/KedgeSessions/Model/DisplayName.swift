@@ -9,6 +9,7 @@ package enum DisplayName {
     /// On one line, without what could reorder the text around it. Nil if nothing is left.
     package static func cleaned(_ typed: String) -> String? {
         let words = typed.split(whereSeparator: \.isWhitespace).joined(separator: " ")
+        guard !words.isPrintableASCII else { return words.nonEmpty }
         let shown = words.unicodeScalars.filter {
             $0.properties.generalCategory != .control && !$0.properties.isBidiControl
         }

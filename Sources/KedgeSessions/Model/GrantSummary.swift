@@ -41,6 +41,32 @@ package struct GrantSummary: Sendable, Equatable {
     func isDue(at now: Timestamp) -> Bool { dueAt.map { $0 <= now } ?? false }
 }
 
+extension GrantSummary {
+    /// Without its ID, which the session has.
+    func pack(into packer: inout Packer) {
+        packer.add(provider)
+        packer.add(version)
+        packer.add(scope)
+        packer.add(issuer)
+        packer.add(isConnection)
+        packer.add(isFailing)
+        packer.add(dueAt)
+        packer.add(boxFingerprint)
+    }
+
+    init(of session: Session, from unpacker: inout Unpacker) {
+        id = session.grantID
+        provider = unpacker.next()
+        version = unpacker.next()
+        scope = unpacker.next()
+        issuer = unpacker.next()
+        isConnection = unpacker.next()
+        isFailing = unpacker.next()
+        dueAt = unpacker.next()
+        boxFingerprint = unpacker.next()
+    }
+}
+
 /// What one version's tokens say of their own life. It holds no secret.
 package struct TokenStatus: Sendable {
     package let grant: GrantSummary

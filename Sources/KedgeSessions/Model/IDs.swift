@@ -61,3 +61,11 @@ package struct IdentityID: TextID {
 
     package init(_ text: String) { description = text }
 }
+
+extension Packable where Self: TextID {
+    func pack(into packer: inout Packer) { packer.add(description) }
+    init(from unpacker: inout Unpacker) { self.init(unpacker.next(String.self)) }
+}
+
+extension UserID: Packable {}
+extension IdentityID: Packable {}

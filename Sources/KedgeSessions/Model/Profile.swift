@@ -25,8 +25,8 @@ package struct Profile: Sendable, Equatable, Codable {
     package var passkeyName: String?
     /// The identity stands for the user's account in the system that they were imported from.
     package var isOfOldSystem: Bool?
-    /// An import has made it, with its ID for a handle. That is not indexed until it signs in, which spares an import a
-    /// third of its writes.
+    /// An import has made it, with its ID for a handle. That is not indexed until it signs in, which spares the import
+    /// a write to a random page.
     package var isUnindexed: Bool?
 
     package init(
@@ -86,4 +86,45 @@ package struct Profile: Sendable, Equatable, Codable {
     package static func searchPrefix(for query: String) -> String {
         query.trimmingPrefix("@").nonEmpty?.asciiLowercased ?? query
     }
+}
+
+extension Profile: Packable {
+    func pack(into packer: inout Packer) {
+        packer.add(handle)
+        packer.add(displayName)
+        packer.add(avatar)
+        packer.add(email)
+        packer.add(emailIsUnverified)
+        packer.add(emailIsThirdParty)
+        packer.add(pds)
+        packer.add(groups)
+        packer.add(includesUserinfo)
+        packer.add(omittedClaims)
+        packer.add(groupsUnconfirmedSince)
+        packer.add(passkeyName)
+        packer.add(isOfOldSystem)
+        packer.add(isUnindexed)
+    }
+
+    init(from unpacker: inout Unpacker) {
+        handle = unpacker.next()
+        displayName = unpacker.next()
+        avatar = unpacker.next()
+        email = unpacker.next()
+        emailIsUnverified = unpacker.next()
+        emailIsThirdParty = unpacker.next()
+        pds = unpacker.next()
+        groups = unpacker.next()
+        includesUserinfo = unpacker.next()
+        omittedClaims = unpacker.next()
+        groupsUnconfirmedSince = unpacker.next()
+        passkeyName = unpacker.next()
+        isOfOldSystem = unpacker.next()
+        isUnindexed = unpacker.next()
+    }
+}
+
+extension Profile.Claim: Packable {
+    func pack(into packer: inout Packer) { packer.add(Self.allCases.firstIndex(of: self) ?? 0) }
+    init(from unpacker: inout Unpacker) { self = Self.allCases[unpacker.next(Int.self)] }
 }

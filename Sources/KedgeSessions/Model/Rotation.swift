@@ -18,6 +18,13 @@ package struct Rotation: Sendable, Equatable, Codable {
         currentKeys = [keyID]
     }
 
+    init(generation: UInt32, previousRefreshedAt: Timestamp?, currentKeys: Set<String>, previousKeys: Set<String>) {
+        self.generation = generation
+        self.previousRefreshedAt = previousRefreshedAt
+        self.currentKeys = currentKeys
+        self.previousKeys = previousKeys
+    }
+
     func standing(of presented: UInt32) -> Standing {
         if presented > generation { return .ahead }
         if presented == generation { return .current }
@@ -67,4 +74,20 @@ package struct Rotation: Sendable, Equatable, Codable {
     }
 
     mutating func noteSealing(under keyID: String) { currentKeys.insert(keyID) }
+}
+
+extension Rotation: Packable {
+    func pack(into packer: inout Packer) {
+        packer.add(generation)
+        packer.add(previousRefreshedAt)
+        packer.add(currentKeys)
+        packer.add(previousKeys)
+    }
+
+    init(from unpacker: inout Unpacker) {
+        generation = unpacker.next()
+        previousRefreshedAt = unpacker.next()
+        currentKeys = unpacker.next()
+        previousKeys = unpacker.next()
+    }
 }

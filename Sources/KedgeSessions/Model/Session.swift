@@ -7,6 +7,13 @@ package struct SessionHash: Sendable, Hashable, CustomStringConvertible {
     package init(_ text: String) { key = HashedText(text) }
 
     package var description: String { key.text }
+
+    var fingerprint: Int { key.fingerprint }
+}
+
+extension SessionHash: Packable {
+    func pack(into packer: inout Packer) { packer.add(description) }
+    init(from unpacker: inout Unpacker) { self.init(unpacker.next(String.self)) }
 }
 
 /// One sign-in on one device, made with one identity. A restore key or a passkey can give the sign-in further sessions.
@@ -65,5 +72,39 @@ package struct Session: Sendable, Equatable {
     var handoff: String {
         if app == Self.browserApp { return "browser" }
         return credentials.code == nil ? "app" : "code"
+    }
+}
+
+extension Session: Packable {
+    func pack(into packer: inout Packer) {
+        packer.add(hash)
+        packer.add(userID)
+        packer.add(identityID)
+        packer.add(provider)
+        packer.add(app)
+        packer.add(device)
+        packer.add(upstreamSession)
+        packer.add(createdAt)
+        packer.add(authenticatedAt)
+        packer.add(lastSeenAt)
+        packer.add(expiresAt)
+        packer.add(credentials)
+        packer.add(signIn)
+    }
+
+    init(from unpacker: inout Unpacker) {
+        hash = unpacker.next()
+        userID = unpacker.next()
+        identityID = unpacker.next()
+        provider = unpacker.next()
+        app = unpacker.next()
+        device = unpacker.next()
+        upstreamSession = unpacker.next()
+        createdAt = unpacker.next()
+        authenticatedAt = unpacker.next()
+        lastSeenAt = unpacker.next()
+        expiresAt = unpacker.next()
+        credentials = unpacker.next()
+        signIn = unpacker.next()
     }
 }

@@ -27,6 +27,30 @@ package struct User: Sendable, Equatable {
     package func hasAnyRole(of wanted: Set<String>) -> Bool { roles.contains(where: wanted.contains) }
 }
 
+extension User: Packable {
+    func pack(into packer: inout Packer) {
+        packer.add(id)
+        packer.add(createdAt)
+        packer.add(displayName)
+        packer.add(roles)
+        packer.add(metadata)
+        packer.add(isBanned)
+        packer.add(isGuest)
+        packer.add(mergedAt)
+    }
+
+    init(from unpacker: inout Unpacker) {
+        id = unpacker.next()
+        createdAt = unpacker.next()
+        displayName = unpacker.next()
+        roles = unpacker.next()
+        metadata = unpacker.next()
+        isBanned = unpacker.next()
+        isGuest = unpacker.next()
+        mergedAt = unpacker.next()
+    }
+}
+
 /// One account at one provider.
 package struct Identity: Sendable, Equatable {
     package let id: IdentityID

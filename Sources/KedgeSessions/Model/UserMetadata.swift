@@ -26,3 +26,8 @@ extension UserMetadata: Codable {
 
     package func encode(to encoder: any Encoder) throws { try members.encode(to: encoder) }
 }
+
+extension UserMetadata: Packable {
+    func pack(into packer: inout Packer) { packer.add(json) }
+    init(from unpacker: inout Unpacker) { json = unpacker.next() }
+}

@@ -18,7 +18,7 @@ package final class LiveSession: Sendable {
     package let serial: Int
     /// The last use that this node knows of, which may not have reached the store yet.
     private let lastUse: Atomic<Int64>
-    private let wasRefused: Atomic<Bool> = Atomic(false)
+    private let wasRefused: Atomic<Bool>
 
     init(_ record: SessionRecord) {
         session = record.session
@@ -31,6 +31,36 @@ package final class LiveSession: Sendable {
         revision = record.revision
         serial = Self.serials.wrappingAdd(1, ordering: .relaxed).newValue
         lastUse = Atomic(record.session.lastSeenAt.milliseconds)
+        wasRefused = Atomic(false)
+    }
+
+    /// The same reading as the one that was packed.
+    init(unpacking packed: [UInt8]) {
+        var unpacker = Unpacker(packed)
+        session = unpacker.next()
+        user = unpacker.next()
+        profile = unpacker.next()
+        nameOfPasskeysOwner = unpacker.next()
+        grant = unpacker.next(Bool.self) ? GrantSummary(of: session, from: &unpacker) : nil
+        revision = unpacker.next()
+        serial = unpacker.next()
+        lastUse = Atomic(unpacker.next())
+        wasRefused = Atomic(unpacker.next())
+    }
+
+    var packed: [UInt8] {
+        var packer = Packer()
+        packer.add(session)
+        packer.add(user)
+        packer.add(profile)
+        packer.add(nameOfPasskeysOwner)
+        packer.add(grant != nil)
+        grant?.pack(into: &packer)
+        packer.add(revision)
+        packer.add(serial)
+        packer.add(lastUsedAt)
+        packer.add(wasRefused.load(ordering: .relaxed))
+        return packer.packed
     }
 
     package var hash: SessionHash { session.hash }

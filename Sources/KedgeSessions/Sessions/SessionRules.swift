@@ -3,6 +3,9 @@ import Synchronization
 
 /// The part of the config that sessions obey. A reload replaces it whole.
 package final class SessionRules: Sendable {
+    /// Sealed and opened, with its place in the table.
+    private static let bytesPerOpenedToken: Int = 512
+
     package let keys: KeyRing
     /// By app ID, `Session.browserApp` included.
     private let policies: [String: SessionPolicy]
@@ -11,14 +14,15 @@ package final class SessionRules: Sendable {
     /// Those of them that have grants.
     let grantProviders: [String: any GrantProvider]
     package let sessionsPerUser: Int?
+    let cacheSizes: CacheSizes
     /// What a token holds depends on the keys alone, so this goes when they do. It says nothing of the token's session.
-    private let openedTokens: Mutex<BoundedCache<HashedText, SessionToken>> = Mutex(BoundedCache(capacity: 32_768))
+    private let openedTokens: Mutex<BoundedCache<HashedText, SessionToken>>
     /// Likewise. An entry weighs as many bytes as its token has.
-    private let openedLimitedTokens: Mutex<BoundedCache<HashedText, LimitedToken>> = Mutex(
-        BoundedCache(capacity: 4 << 20))
+    private let openedLimitedTokens: Mutex<BoundedCache<HashedText, LimitedToken>>
 
     package init(
-        keys: KeyRing, policies: [String: SessionPolicy], providers: [any IdentityProvider], sessionsPerUser: Int?
+        keys: KeyRing, policies: [String: SessionPolicy], providers: [any IdentityProvider], sessionsPerUser: Int?,
+        cacheSizes: CacheSizes = .small
     ) {
         self.keys = keys
         self.policies = policies
@@ -26,6 +30,9 @@ package final class SessionRules: Sendable {
         grantProviders = self.providers.compactMapValues { $0 as? any GrantProvider }
         guests = providers.lazy.compactMap { $0 as? GuestProvider }.first
         self.sessionsPerUser = sessionsPerUser
+        self.cacheSizes = cacheSizes
+        openedTokens = Mutex(BoundedCache(capacity: cacheSizes.openedTokens / Self.bytesPerOpenedToken))
+        openedLimitedTokens = Mutex(BoundedCache(capacity: cacheSizes.openedLimitedTokens))
     }
 
     /// Nil if this node lacks the app.

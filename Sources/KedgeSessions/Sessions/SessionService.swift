@@ -140,14 +140,19 @@ package final class SessionService: Sendable {
     }
 
     func requireAdmission(of live: LiveSession) throws {
-        guard let provider = rules.current.providers[live.session.provider] else { throw SessionError.notConfigured }
+        guard let policy = rules.current.providers[live.session.provider]?.policy else {
+            throw SessionError.notConfigured
+        }
         let identityID = live.session.identityID
         // Taking a fixed code out of the config shuts out whoever has used it.
         let hasLostFixedCode =
-            live.session.credentials.endsAt != nil && provider.policy.fixedCode(of: identityID, at: clock.now) == nil
-        guard provider.policy.signsIn, provider.policy.admits(identityID, live.profile), !hasLostFixedCode else {
-            let refusal = provider.policy.refusal(of: live.profile)
-            if live.isFirstRefusal() { changes.audit.record(.accessRefused(live.session, refusal), by: nil) }
+            live.session.credentials.endsAt != nil && policy.fixedCode(of: identityID, at: clock.now) == nil
+        guard policy.signsIn, policy.admits(identityID, live.profile), !hasLostFixedCode else {
+            let refusal = policy.refusal(of: live.profile)
+            if live.isFirstRefusal() {
+                cache.keepNotes(on: live)
+                changes.audit.record(.accessRefused(live.session, refusal), by: nil)
+            }
             // A refresh reads the profile again, so that a user who has been let back in is seen to be.
             if let grant = live.grant { grants.refreshInBackgroundIfDue(grant, now: clock.now) }
             throw refusal

@@ -32,9 +32,7 @@ extension Transaction {
     private func catchUp(_ incoming: PortableUser, with decision: ImportDecision) throws -> ImportedRows? {
         let id = incoming.user.id
         if incoming.isMigrationClosed { try closeMigration(of: [id]) }
-        if incoming.needsSecondFactor {
-            try connection.run("UPDATE users SET needs_second_factor = 1 WHERE id = \(id) AND needs_second_factor = 0")
-        }
+        if incoming.needsSecondFactor { try requireSecondFactor(of: id) }
         guard !decision.added.isEmpty || decision.isNowBannedThere != nil, var user = try user(id) else { return nil }
         if let isBanned = decision.isNowBannedThere {
             try connection.run("UPDATE users SET was_banned_there = \(isBanned) WHERE id = \(id)")
@@ -49,6 +47,13 @@ extension Transaction {
             PortableUser.Link(identity: $0.identity, linkedAt: now, credential: $0.credential)
         }
         return try ImportedRows(linking: links, to: user, now: now)
+    }
+
+    /// Its event is the one that a first import writes, after whose replay the user's old tokens are refused altogether.
+    private func requireSecondFactor(of id: UserID) throws {
+        let change: SQL = "UPDATE users SET needs_second_factor = 1 WHERE id = \(id) AND needs_second_factor = 0"
+        guard try connection.finds("\(change) RETURNING 1"), let user = try user(id) else { return }
+        try write([], recording: [Event(updating: user, reason: ImportReason.closed.rawValue, at: now)])
     }
 
     private func insert(_ rows: [[SQLValue]], into table: ImportedRows.Table) throws {

@@ -12,6 +12,8 @@ protocol Dialect: Sendable {
     var hasOwnClock: Bool { get }
     /// A primary key that counts up by itself.
     var serialKey: SQL { get }
+    /// Ends the definition of a table whose rows are best kept in its primary key's index.
+    var keptInKeyOrder: SQL { get }
     /// Follows `forUpdate`, to pass over rows that another transaction holds.
     var skipLocked: SQL { get }
     /// Selects the names of the tables in Kedge's namespace.

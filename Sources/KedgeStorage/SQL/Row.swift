@@ -17,6 +17,15 @@ final class Row {
         return value
     }
 
+    /// The same, and quicker.
+    func nextJSON<Value: PlainlyReadable>(_ type: Value.Type = Value.self) throws -> Value {
+        let text = try next(String.self)
+        guard let value = PlainJSON.read(type, from: text) ?? (try? JSON.decode(type, from: text.data)) else {
+            throw Self.damaged
+        }
+        return value
+    }
+
     func nextJSONIfPresent<Value: Decodable>() throws -> Value? {
         guard isAtNull else { return try nextJSON(Value.self) }
         remaining.removeFirst()

@@ -50,6 +50,12 @@ struct SQL: Sendable, ExpressibleByStringInterpolation, StringInterpolationProto
         return (text, values)
     }
 
+    /// The same, with its text joined once and for all. It is for a long fragment that many requests use.
+    var joined: SQL {
+        let (text, values) = compiled
+        return values.isEmpty ? SQL(stringLiteral: text) : self
+    }
+
     static func list(_ items: [SQL]) -> SQL {
         var list = items.first ?? ""
         for item in items.dropFirst() {
@@ -72,8 +78,9 @@ protocol SQLColumn: SQLBindable {
     init?(column: SQLValue)
 }
 
-extension SQLValue: SQLBindable {
+extension SQLValue: SQLColumn {
     var sqlValue: SQLValue { self }
+    init?(column: SQLValue) { self = column }
 }
 
 extension Optional: SQLBindable where Wrapped: SQLBindable {

@@ -8,6 +8,7 @@ struct SQLiteDialect: Dialect {
     var clock: SQL { "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)" }
     var hasOwnClock: Bool { false }
     var serialKey: SQL { "INTEGER PRIMARY KEY AUTOINCREMENT" }
+    var keptInKeyOrder: SQL { "WITHOUT ROWID" }
     var skipLocked: SQL { "" }
     var tableNames: SQL { "SELECT name FROM sqlite_master WHERE type = 'table'" }
 
@@ -20,7 +21,7 @@ struct SQLiteDialect: Dialect {
     var gatheringStatistics: [SQL] { [] }
 
     /// A commit writes each page that it has touched once, so large ones write much less in all.
-    var importBatchLimit: Int { 15_000 }
+    var importBatchLimit: Int { 13_000 }
     var preparingBulkWrites: [SQL] { ["PRAGMA cache_size = -32768"] }
 
     var lastEventNumber: SQL { "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'" }

@@ -133,7 +133,9 @@ extension SealedGrant {
 
 extension SessionRecord {
     /// The first column is how many identities the user has.
-    static let select: SQL = """
+    static let select: SQL = selection.joined
+
+    private static let selection: SQL = """
         SELECT (SELECT count(*) FROM identities o WHERE o.user_id = i.user_id), \(Session.columns), \(User.columns),
             s.revision, i.profile, \(StoredGrant.columns)
         FROM \(Session.tablesWithUser) LEFT JOIN grants ON grants.key = coalesce(s.sign_in, s.hash)
@@ -143,8 +145,6 @@ extension SessionRecord {
         try self.init(
             session: Session(row), user: User(row), revision: row.next(), profile: row.nextJSON(),
             grant: row.isAtNull ? nil : StoredGrant(row))
-        // A cached session then holds one copy of the text.
-        session.userID = user.id
     }
 }
 

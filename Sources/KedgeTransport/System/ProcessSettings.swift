@@ -10,10 +10,6 @@ package func raiseOpenFileLimit() {
     setrlimit(resource, &limit)
 }
 
-/// glibc merges all of its "fast bins" at every large allocation, and libcurl makes several for each request.
-/// The shipped programs link jemalloc, which this does not affect.
-package func tuneAllocator() { kedge_disable_fast_bins() }
-
 /// An allocator keeps what a thread has freed for that thread. Work that moves between threads would hold its memory
 /// several times over.
 package func releaseFreeMemory() { kedge_release_free_memory() }

@@ -26,7 +26,7 @@ struct Config: Sendable {
             keys: [
                 "publicUrl", "listen", "dataDir", "database", "keysFile", "threads", "trustedProxies", "clientIpHeader",
                 "admin", "branding", "sessions", "apps", "providers", "routes", "forwardAuth", "outbound", "limits",
-                "log", "accounts", "events", "webhooks", "shutdown", "browser", "jwts",
+                "log", "accounts", "events", "webhooks", "shutdown", "browser", "jwts", "cacheBytes",
             ])
         let admin = try root.section("admin", keys: ["listen", "token", "actToken", "consoleHosts"])
         let log = try root.section("log", keys: ["level", "format", "requests"])

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import KedgeCore
 import KedgeHTTP
+import KedgeSessions
 import KedgeStorage
 import KedgeTransport
 
@@ -11,6 +12,8 @@ struct Startup: Sendable {
     let dataFolder: String
     let database: DatabaseLocation
     private(set) var threads: Int = ProcessInfo.processInfo.activeProcessorCount
+    /// The rest is for connections, requests and the database's pages.
+    private(set) var cacheSizes: CacheSizes = CacheSizes(total: memoryLimit() / 3)
     let connections: Int?
     let outbound: OutboundPolicy
     private(set) var logLevel: Logger.Level = .info
@@ -28,6 +31,7 @@ struct Startup: Sendable {
         outbound = try OutboundPolicy(in: root)
         outboundSource = root["outbound"]?.value ?? .object([:])
         try root.read("threads", into: &threads) { try $0.integer(in: 1...256) }
+        try root.read("cacheBytes", into: &cacheSizes) { CacheSizes(total: try $0.integer(in: (1 << 20)...(1 << 40))) }
         try log.read("level", into: &logLevel) { try $0.choice() }
         try log.read("format", into: &logFormat) { try $0.choice() }
     }
@@ -38,7 +42,7 @@ struct Startup: Sendable {
             "dataDir": dataFolder != other.dataFolder, "database": database != other.database,
             "threads": threads != other.threads, "limits.connections": connections != other.connections,
             "outbound": outboundSource != other.outboundSource, "log.level": logLevel != other.logLevel,
-            "log.format": logFormat != other.logFormat,
+            "log.format": logFormat != other.logFormat, "cacheBytes": cacheSizes != other.cacheSizes,
         ]
         return differences.filter(\.value).map(\.key)
     }

@@ -56,10 +56,12 @@ struct ProviderMap {
     func plan(for counts: [String: Int]) throws -> [String] {
         var steps: [String] = []
         var problems: [String] = []
+        let spellings = Dictionary(grouping: counts.keys, by: \.trimmed.asciiLowercased)
         for (name, count) in counts.sorted(by: { $0.key < $1.key }) {
             let subject = "\(name) (\(count.grouped))"
             do {
                 let provider = try provider(for: name)
+                if provider != nil { try requireOneService(spelled: spellings[name.trimmed.asciiLowercased] ?? []) }
                 let isPairwise = provider?.type.map(Self.pairwiseTypes.contains) == true
                 let condition = isPairwise ? ". They match only if it has the old system's client ID" : ""
                 steps.append(
@@ -75,6 +77,12 @@ struct ProviderMap {
                         separator: "\n  "))
         }
         return steps
+    }
+
+    /// `--map` ignores case. But an operator names Auth0's connections, and two of those may each have a subject 1.
+    private func requireOneService(spelled names: [String]) throws {
+        guard format == Auth0User.self, names.count > 1 else { return }
+        throw Misuse("--map cannot tell \(names.sorted().joined(separator: " from ")). Rename one in the file.")
     }
 
     private static func advice(on name: String, _ reason: String) -> String {

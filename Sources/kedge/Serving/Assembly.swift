@@ -28,7 +28,7 @@ struct Assembly {
         rules = SessionRules(
             keys: keys, policies: Dictionary(uniqueKeysWithValues: policies),
             providers: providers,
-            sessionsPerUser: config.server.limits.sessionsPerUser)
+            sessionsPerUser: config.server.limits.sessionsPerUser, cacheSizes: config.startup.cacheSizes)
     }
 
     /// Throws unless the config and its keys suit the store. It writes nothing.

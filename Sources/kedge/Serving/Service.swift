@@ -35,7 +35,6 @@ final class Service: Sendable {
     private var maintenance: Maintenance { runtime.services.maintenance }
 
     static func run(configFile: String?) async throws {
-        tuneAllocator()
         raiseOpenFileLimit()
         let config = try Config(file: configFile)
         // Before any migration, so that the release that was running can still go on.

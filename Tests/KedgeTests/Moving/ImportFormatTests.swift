@@ -154,6 +154,20 @@ import Testing
         }
     }
 
+    @Test func connectionsThatDifferOnlyInCaseAreNotMappedAsOne() async throws {
+        try await World.run { world in
+            let app = try await MovingApp(in: world)
+            let file = """
+                {"user_id":"a","identities":[{"provider":"oauth2","user_id":"fruit|1","connection":"fruit"}]}
+                {"user_id":"b","identities":[{"provider":"oauth2","user_id":"Fruit|2","connection":"Fruit"}]}
+                """
+            let outcome = try await app.importing(file, from: "auth0", "--map", "fruit=apple")
+            #expect(outcome.status == 2 && outcome.errors.contains("cannot tell Fruit from fruit"), "\(outcome.errors)")
+            #expect(try await app.export().isEmpty)
+            #expect(try await app.importing(file, from: "auth0", "--map", "fruit=").status == 0)
+        }
+    }
+
     @Test func aFileAsPeopleSaveItGivesTheSameUsers() async throws {
         try await World.run { world in
             let app = try await MovingApp(in: world)

@@ -223,6 +223,22 @@ import Testing
         }
     }
 
+    @Test func aReplayDoesNotForgetASecondFactorThatALaterImportBrought() async throws {
+        try await World.run { world in
+            let app = try await MovingApp(in: world)
+            func row(hasFactor: Bool) -> String {
+                lines(
+                    person("ada", with: ["created_at": "2020-01-01T00:00:00Z", "has_second_factor": .bool(hasFactor)]))
+            }
+            try await app.importing(row(hasFactor: false), from: "supabase")
+            try await world.backUp()
+            try await app.importing(row(hasFactor: true), from: "supabase")
+            try await world.restore(stopping: app.node)
+            try await world.kedge("replay", config: app.config, input: app.node.log)
+            #expect(try await MovingApp(restarting: app).tryToArrive("ada") == "400 invalid_grant migration_closed")
+        }
+    }
+
     @Test func aReplayEndsWhatAnOldTokenGotAfterTheRestore() async throws {
         try await World.run { world in
             let app = try await MovingApp(in: world)

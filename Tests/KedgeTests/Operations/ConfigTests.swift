@@ -33,6 +33,7 @@ import Testing
                 "fixedCodes[0].until must be a date",
             #"providers: [{type: "guest"}, {id: "b", type: "guest"}]"#: "providers[1] is a second guest provider",
             #"threads: 0"#: "threads must be",
+            #"cacheBytes: 64"#: "cacheBytes must be",
             #"admin: {token: "env:UNSET"}"#: "admin.token needs UNSET",
             #"admin: {token: "file:absent"}"#: "admin.token names a file",
             "admin: {token: '\(World.adminToken)', actToken: '\(World.adminToken)'}": "admin.actToken must differ",

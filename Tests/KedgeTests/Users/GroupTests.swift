@@ -61,20 +61,22 @@ import Testing
         }
     }
 
-    @Test func manyGroupsAreHeldOnceAndNeverOverflowAHeader() async throws {
+    @Test func manyGroupsOverflowNeitherTheCacheNorAHeader() async throws {
         try await World.run { world in
             let groups = (0..<200).map { JSONValue.string("cn=group-\($0),ou=" + String(repeating: "x", count: 90)) }
             let node = try await world.start([
                 "providers": [world.corp(["shareGroups": ["*"]])], "routes": [route("/", to: backend.start(in: world))],
+                "cacheBytes": 1_048_576,
             ])
             var id = ""
-            for name in (0..<20).map({ "user\($0)" }) {
+            for name in (0..<30).map({ "user\($0)" }) {
                 world.sandbox.oidc.setClaims(of: name, ["groups": .array(groups)])
                 id = try await node.signIn(name, at: "corp")
                 #expect(try await node.check(id)["groups"] == .array(groups))
             }
-            // Apart, the names alone would take 20 KB for each session.
-            #expect(try #require(await node.metric("kedge_cached_session_bytes ")) < 20 * 10_000)
+            // The names take 20 KB for each session, which is more than the cache has for all of them.
+            let limit = try #require(await node.metric("kedge_cached_session_limit_bytes "))
+            #expect(try #require(await node.metric("kedge_cached_session_bytes ")) <= limit && limit < 30 * 20_000)
 
             try await node.get("/", bearer: id)
             let assertion = try #require(backend.last.headers["x-kedge-assertion"])

@@ -36,10 +36,10 @@ final class SessionFacts: GrantFacts, @unchecked Sendable {
         time >= min(createdAt + App.maxTTL, lastPossibleUse + App.idleTTL)
     }
 
-    /// Why it may have ended by itself. Uses are written at most every five minutes.
+    /// Why it may have ended by itself. One use is written in each hundredth of `idleTtl`.
     func expiry(by time: Timestamp) -> Incident? {
         if app.usesCode, !isRedeemed, time >= createdAt + .seconds(60) { return .endedUnredeemed }
         if time >= createdAt + App.maxTTL { return .endedAtMaxAge }
-        return time >= lastWrittenUse + App.idleTTL - .minutes(5) ? .endedIdle : nil
+        return time >= lastWrittenUse + App.idleTTL - App.idleTTL / 100 ? .endedIdle : nil
     }
 }

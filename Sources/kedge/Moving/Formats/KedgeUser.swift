@@ -110,22 +110,15 @@ private struct StrictAccount: Decodable {
     }
 }
 
-private struct AnyKey: CodingKey {
-    let stringValue: String
-    var intValue: Int? { nil }
-
-    init(stringValue: String) { self.stringValue = stringValue }
-    init?(intValue: Int) { nil }
-}
-
 extension Decoder {
     /// A misspelled `banned` or `emailVerified` would let in someone whom the file shuts out.
     fileprivate func strictContainer<Key: CodingKey & CaseIterable>(keyedBy: Key.Type) throws -> KeyedDecodingContainer<
         Key
     > {
-        if let unknown = try container(keyedBy: AnyKey.self).allKeys.filter({ Key(stringValue: $0.stringValue) == nil })
-            .min(by: { $0.stringValue < $1.stringValue })
-        {
+        let strangers = try container(keyedBy: JSONValue.Name.self).allKeys.filter {
+            Key(stringValue: $0.stringValue) == nil
+        }
+        if let unknown = strangers.min(by: { $0.stringValue < $1.stringValue }) {
             let nearest = unknown.stringValue.nearest(among: Key.allCases.map(\.stringValue))
             throw InvalidField((codingPath + [unknown]).spelled, "is not a key here. The nearest is \"\(nearest)\".")
         }

@@ -35,31 +35,41 @@ final class SessionCache: Sendable {
             table.remove(hash)
             reads[hash] = nil
         }
-
-        mutating func forgetAll() {
-            table.removeAll()
-            reads.removeAll()
-        }
     }
 
     private let store: any SessionStore
     private let clock: any TimeSource
+    private let sizes: CacheSizes
     private let state: Mutex<State>
+    private let hits: Metrics.Counter
+    private let misses: Metrics.Counter
 
-    init(store: any SessionStore, clock: any TimeSource, bytes: Int = 64 << 20) {
+    init(store: any SessionStore, clock: any TimeSource, sizes: CacheSizes, metrics: Metrics) {
         self.store = store
         self.clock = clock
-        state = Mutex(State(table: SessionTable(bytes: bytes)))
+        self.sizes = sizes
+        state = Mutex(State(table: SessionTable(sizes: sizes)))
+        func lookUps(_ result: String) -> Metrics.Counter {
+            metrics.counter("kedge_session_cache_total", help: "Sessions looked for in the cache.", ["result": result])
+        }
+        hits = lookUps("hit")
+        misses = lookUps("miss")
+        metrics.gauge("kedge_cached_sessions", help: "Sessions in this node's cache.") {
+            self.state.withLock { $0.table.count }
+        }
+        metrics.gauge("kedge_cached_session_bytes", help: "Their size.") {
+            self.state.withLock { $0.table.packedBytes }
+        }
+        metrics.gauge("kedge_cached_session_limit_bytes", help: "The most that they may take.") { sizes.packedSessions }
     }
 
-    var count: Int { state.withLock { $0.table.count } }
-    var bytes: Int { state.withLock { $0.table.bytes } }
-
     func cached(_ hash: SessionHash, now: Timestamp) -> LiveSession? {
-        state.withLock { state in
+        let live = state.withLock { state in
             let isInSync = state.syncedAt <= now && now < state.syncedAt + Self.staleness
             return isInSync ? state.table.session(hash) : nil
         }
+        (live == nil ? misses : hits).increment()
+        return live
     }
 
     /// Reads from the store, whatever is cached.
@@ -72,18 +82,16 @@ final class SessionCache: Sendable {
             _ = state.withLock { $0.endRead(number, of: hash) }
             throw error
         }
-        return state.withLock { state in
-            guard var record else {
-                state.forget(hash)
-                return nil
-            }
-            // Shares the text with the opened token, which saves memory and makes comparing the two quick.
-            record.session.hash = hash
-            let live = LiveSession(state.table.sharingNames(of: record))
-            if state.endRead(number, of: hash) { state.table.insert(live) }
-            return live
+        guard let live = record.map(LiveSession.init) else {
+            forget(hash)
+            return nil
         }
+        state.withLock { if $0.endRead(number, of: hash) { $0.table.insert(live) } }
+        return live
     }
+
+    /// Call it after noting a use or a refusal on a session, or the note lasts only as long as that object.
+    func keepNotes(on live: LiveSession) { state.withLock { $0.table.repack(live) } }
 
     func forget(_ hash: SessionHash) { state.withLock { $0.forget(hash) } }
 
@@ -93,15 +101,19 @@ final class SessionCache: Sendable {
         let start = clock.now
         let cursor = state.withLock { start - $0.syncedAt < SessionChanges.retention / 2 ? $0.cursor : nil }
         let changes = try await store.changes(since: cursor)
-        state.withLock { state in
-            if cursor != nil, let changed = changes.sessions {
-                for hash in changed { state.forget(hash) }
-            } else {
-                state.forgetAll()
-            }
+        let changed = cursor == nil ? nil : changes.sessions
+        let dropped: SessionTable? = state.withLock { state in
             state.cursor = changes.cursor
             state.syncedAt = start
+            guard let changed else {
+                state.reads.removeAll()
+                return exchange(&state.table, with: SessionTable(sizes: sizes))
+            }
+            for hash in changed { state.forget(hash) }
+            return nil
         }
-        return cursor == nil ? nil : changes.sessions
+        // Freeing a million sessions takes a while, so it happens outside the lock.
+        withExtendedLifetime(dropped) {}
+        return changed
     }
 }
