@@ -28,9 +28,6 @@ package struct RequestTarget: Sendable {
     /// The path as the most forgiving backend might read it: decoded twice, in lowercase, without `;parameters`,
     /// trailing dots and spaces or empty segments, and ending in a slash. Access rules must hold for this reading too.
     package var normalizedPath: String {
-        if Self.isPlain(path), !path.contains(ascii: ".") {
-            return path.asciiLowercased + (path.utf8.last == UInt8(ascii: "/") ? "" : "/")
-        }
         var normalized = "/"
         for segment in Self.normalizedSegments(of: path) {
             let folded = segment.uppercased().lowercased()

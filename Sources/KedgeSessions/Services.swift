@@ -34,7 +34,7 @@ package struct Services: Sendable {
         singleUse = SingleUseValues(store: store, rules: rules, clock: clock)
         sessionTokens = SessionTokenOpener(cluster: store, rules: rules, clock: clock, tasks: tasks)
 
-        let cache = SessionCache(store: store, clock: clock, sizes: cacheSizes, metrics: metrics)
+        let cache = SessionCache(store: store, clock: clock, budget: cacheSizes.sessions, metrics: metrics)
         let changes = ChangePublisher(store: store, cache: cache, audit: audit)
         let worker = GrantWorker(
             store: store, rules: rules, refusals: RefusalJudge(seen: seen, clock: clock, tasks: tasks),

@@ -81,8 +81,7 @@ static void relay(struct exchange *exchange) {
 
 // As in SQLiteDatabase.swift and Columns.swift.
 static bool open_store(const char *file) {
-    static const char query[] = "SELECT (SELECT count(*) FROM identities o WHERE o.user_id = i.user_id), * "
-                                "FROM sessions s JOIN identities i ON i.id = s.identity_id "
+    static const char query[] = "SELECT * FROM sessions s JOIN identities i ON i.id = s.identity_id "
                                 "JOIN users u ON u.id = i.user_id "
                                 "LEFT JOIN grants ON grants.key = s.hash WHERE s.hash = ?";
     sqlite3 *store;

@@ -33,7 +33,7 @@ import Testing
         let memory = MemoryStore()
         let cache = SessionCache(
             store: SlowStore(memory: memory, scheduler: scheduler, fullUntil: Scheduler.epoch), clock: scheduler,
-            sizes: .small, metrics: Metrics())
+            budget: 1 << 20, metrics: Metrics())
         play {
             try await addSession(to: memory)
             try await cache.followChanges()

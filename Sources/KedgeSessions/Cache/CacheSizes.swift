@@ -9,14 +9,11 @@ package struct CacheSizes: Sendable, Equatable {
 
     package init(total: Int) { self.total = total }
 
-    var unpackedSessions: Int { min(total / 8, 48 << 20) }
     var openedTokens: Int { min(total / 16, 16 << 20) }
     var openedLimitedTokens: Int { min(total / 64, 4 << 20) }
     package var openedGrants: Int { min(total / 4, 128 << 20) }
     package var assertions: Int { min(total / 16, 24 << 20) }
     package var jwts: Int { min(total / 32, 24 << 20) }
 
-    var packedSessions: Int {
-        total - unpackedSessions - openedTokens - openedLimitedTokens - openedGrants - assertions - jwts
-    }
+    var sessions: Int { total - openedTokens - openedLimitedTokens - openedGrants - assertions - jwts }
 }

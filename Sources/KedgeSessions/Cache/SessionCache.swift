@@ -39,16 +39,16 @@ final class SessionCache: Sendable {
 
     private let store: any SessionStore
     private let clock: any TimeSource
-    private let sizes: CacheSizes
+    private let budget: Int
     private let state: Mutex<State>
     private let hits: Metrics.Counter
     private let misses: Metrics.Counter
 
-    init(store: any SessionStore, clock: any TimeSource, sizes: CacheSizes, metrics: Metrics) {
+    init(store: any SessionStore, clock: any TimeSource, budget: Int, metrics: Metrics) {
         self.store = store
         self.clock = clock
-        self.sizes = sizes
-        state = Mutex(State(table: SessionTable(sizes: sizes)))
+        self.budget = budget
+        state = Mutex(State(table: SessionTable(budget: budget)))
         func lookUps(_ result: String) -> Metrics.Counter {
             metrics.counter("kedge_session_cache_total", help: "Sessions looked for in the cache.", ["result": result])
         }
@@ -58,16 +58,17 @@ final class SessionCache: Sendable {
             self.state.withLock { $0.table.count }
         }
         metrics.gauge("kedge_cached_session_bytes", help: "Their size.") {
-            self.state.withLock { $0.table.packedBytes }
+            self.state.withLock { $0.table.bytes }
         }
-        metrics.gauge("kedge_cached_session_limit_bytes", help: "The most that they may take.") { sizes.packedSessions }
+        metrics.gauge("kedge_cached_session_limit_bytes", help: "The most that they may take.") { budget }
     }
 
     func cached(_ hash: SessionHash, now: Timestamp) -> LiveSession? {
-        let live = state.withLock { state in
+        let entry = state.withLock { state in
             let isInSync = state.syncedAt <= now && now < state.syncedAt + Self.staleness
-            return isInSync ? state.table.session(hash) : nil
+            return isInSync ? state.table.entry(for: hash) : nil
         }
+        let live = entry?.session
         (live == nil ? misses : hits).increment()
         return live
     }
@@ -107,7 +108,7 @@ final class SessionCache: Sendable {
             state.syncedAt = start
             guard let changed else {
                 state.reads.removeAll()
-                return exchange(&state.table, with: SessionTable(sizes: sizes))
+                return exchange(&state.table, with: SessionTable(budget: budget))
             }
             for hash in changed { state.forget(hash) }
             return nil

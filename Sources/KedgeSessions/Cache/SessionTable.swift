@@ -1,57 +1,60 @@
-import KedgeCore
-
-/// The cached sessions. All are kept packed, and the busiest also unpacked, ready for the next request.
+/// The cached sessions, each packed as one run of bytes, within a budget.
 struct SessionTable {
-    private var packed: PackedSessions
-    private var unpacked: BoundedCache<SessionHash, LiveSession>
+    /// A dictionary that grows moves all of its entries at once, and every request would wait for that.
+    private static let shardCount: Int = 64
+    /// An array's header, and its place in a dictionary that is half full.
+    private static let overheadOfEntry: Int = 64
 
-    init(sizes: CacheSizes) {
-        packed = PackedSessions(budget: sizes.packedSessions)
-        unpacked = BoundedCache(capacity: sizes.unpackedSessions)
+    private let budget: Int
+    /// By the hash's fingerprint, which two sessions may share.
+    private var shards: [[Int: [UInt8]]] = Array(repeating: [:], count: shardCount)
+    private(set) var bytes: Int = 0
+
+    init(budget: Int) { self.budget = budget }
+
+    var count: Int { shards.reduce(0) { $0 + $1.count } }
+
+    /// It is unpacked later, so that no lock is held for that.
+    func entry(for hash: SessionHash) -> Entry? {
+        shards[Self.shard(of: hash)][hash.fingerprint].map { Entry(wanted: hash, packed: $0) }
     }
 
-    var count: Int { packed.count }
-    var packedBytes: Int { packed.bytes }
-
-    mutating func session(_ hash: SessionHash) -> LiveSession? {
-        if let live = unpacked[hash] { return live }
-        guard let live = packed.session(hash) else { return nil }
-        unpacked.insert(live, for: hash, weight: live.estimatedBytes)
-        return live
-    }
-
-    /// It is kept unpacked from its second use on, so that sessions that come once do not push out the busy ones.
+    /// To make room, it drops the entries that follow the new one in its dictionary, which is as good as a random choice.
     mutating func insert(_ live: LiveSession) {
-        unpacked[live.hash] = nil
-        packed.insert(live)
+        remove(live.hash)
+        let (packed, shard) = (live.packed, Self.shard(of: live.hash))
+        shards[shard][live.hash.fingerprint] = packed
+        bytes += Self.size(of: packed)
+        while bytes > budget, let own = shards[shard].index(forKey: live.hash.fingerprint) {
+            let following = shards[shard].index(after: own)
+            let victim = following == shards[shard].endIndex ? shards[shard].startIndex : following
+            bytes -= Self.size(of: shards[shard].remove(at: victim).value)
+        }
     }
 
     /// Keeps what has been noted on this reading, unless the session has changed since.
     mutating func repack(_ live: LiveSession) {
-        guard packed.session(live.hash)?.serial == live.serial else { return }
-        packed.insert(live)
+        if entry(for: live.hash)?.session?.serial == live.serial { insert(live) }
     }
 
     mutating func remove(_ hash: SessionHash) {
-        unpacked[hash] = nil
-        packed.remove(hash)
+        bytes -= shards[Self.shard(of: hash)].removeValue(forKey: hash.fingerprint).map(Self.size) ?? 0
     }
+
+    private static func shard(of hash: SessionHash) -> Int { hash.fingerprint & (shardCount - 1) }
+
+    private static func size(of packed: [UInt8]) -> Int { packed.capacity + overheadOfEntry }
 }
 
-extension LiveSession {
-    /// The object, its place in the table, and the texts whose length has a small bound.
-    private static let fixedBytes: Int = 1300
-    private static let overheadOfName: Int = 64
+extension SessionTable {
+    struct Entry {
+        fileprivate let wanted: SessionHash
+        fileprivate let packed: [UInt8]
 
-    fileprivate var estimatedBytes: Int {
-        let code = session.credentials.code
-        let texts = [
-            user.id.description, session.identityID.description, user.metadata.json, session.upstreamSession,
-            profile.handle, profile.displayName, profile.avatar, profile.email, profile.pds, code?.redirectURI,
-            code?.nonce, grant?.issuer, grant?.scope,
-        ]
-        let names = (profile.groups ?? []) + user.roles
-        return Self.fixedBytes + texts.reduce(0) { $0 + ($1?.utf8.count ?? 0) }
-            + names.reduce(0) { $0 + $1.utf8.count + Self.overheadOfName }
+        /// Nil if it is another session, with the same fingerprint.
+        var session: LiveSession? {
+            let live = LiveSession(unpacking: packed)
+            return live.hash == wanted ? live : nil
+        }
     }
 }

@@ -2,7 +2,7 @@ import KedgeCore
 import Synchronization
 
 /// One reading of a session. A change to the session makes a new reading, so what is derived from one can be cached
-/// against its `serial`.
+/// against its `serial`. Each request that finds it in the cache gets a copy.
 package final class LiveSession: Sendable {
     private static let serials: Atomic<Int> = Atomic(0)
 

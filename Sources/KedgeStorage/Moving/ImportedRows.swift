@@ -12,7 +12,7 @@ struct ImportedRows: Sendable {
                 """
                 INSERT INTO users (
                     id, created_at, display_name, roles, metadata, is_imported, is_banned, was_banned_there, is_guest,
-                    is_migration_closed, needs_second_factor) VALUES
+                    is_migration_closed, needs_second_factor, has_linked) VALUES
                 """
             case .identities: Identity.insertion
             case .names: "INSERT INTO user_names VALUES"
@@ -34,7 +34,7 @@ struct ImportedRows: Sendable {
         let isClosed = user.isGuest || incoming.isMigrationClosed
         let row = try sqlRow(
             user.id, user.createdAt, user.displayName, user.storedRoles, user.storedMetadata, true, user.isBanned,
-            user.isBanned, user.isGuest, isClosed, incoming.needsSecondFactor)
+            user.isBanned, user.isGuest, isClosed, incoming.needsSecondFactor, links.count > 1)
         rows.append((.users, row))
         for id in incoming.mergedIDs { rows += [(.merges, sqlRow(id, user.id)), (.spentIDs, sqlRow(id.digest))] }
         try add(links, to: user, named: user.displayName)

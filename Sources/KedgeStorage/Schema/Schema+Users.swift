@@ -20,10 +20,12 @@ extension Schema {
                 arrived_at BIGINT,
                 is_migration_closed BIGINT NOT NULL DEFAULT 0,
                 needs_second_factor BIGINT NOT NULL DEFAULT 0,
-                was_banned_there BIGINT NOT NULL DEFAULT 0) \(dialect.keptInKeyOrder)
+                was_banned_there BIGINT NOT NULL DEFAULT 0,
+                has_linked BIGINT NOT NULL DEFAULT 0) \(dialect.keptInKeyOrder)
             """,
             "INSERT INTO users (id, created_at) SELECT id, linked_at FROM identities WHERE id = user_id ORDER BY id",
             "UPDATE users SET is_banned = 1 WHERE id IN (SELECT identity_id FROM bans)",
+            "UPDATE users SET has_linked = 1 WHERE id IN (SELECT user_id FROM identities WHERE id <> user_id)",
             // Lists leave guests out, and must not have to step over them.
             "CREATE INDEX users_who_are_not_guests ON users (id) WHERE is_guest = 0",
             "CREATE INDEX users_who_were_imported ON users (arrived_at) WHERE is_imported = 1",

@@ -132,11 +132,11 @@ extension SealedGrant {
 }
 
 extension SessionRecord {
-    /// The first column is how many identities the user has.
+    /// The first column says whether the user may have other identities.
     static let select: SQL = selection.joined
 
     private static let selection: SQL = """
-        SELECT (SELECT count(*) FROM identities o WHERE o.user_id = i.user_id), \(Session.columns), \(User.columns),
+        SELECT u.has_linked, \(Session.columns), \(User.columns),
             s.revision, i.profile, \(StoredGrant.columns)
         FROM \(Session.tablesWithUser) LEFT JOIN grants ON grants.key = coalesce(s.sign_in, s.hash)
         """

@@ -6,9 +6,9 @@ extension SQLStore {
         let statement: SQL = "\(SessionRecord.select) WHERE s.hash = \(hash)"
         return try await database.perform(.lookUp, for: hash.description) { connection in
             guard let row = try connection.run(statement).first else { return nil }
-            let identityCount: Int = try row.next()
+            let hasLinked = try row.next(Bool.self)
             var record = try SessionRecord(row)
-            guard identityCount > 1, record.profile.displayName == nil || record.profile.avatar == nil else {
+            guard hasLinked, record.profile.displayName == nil || record.profile.avatar == nil else {
                 return record
             }
             record.otherProfiles = try connection.run(

@@ -16,11 +16,17 @@ extension Transaction {
         let ban: [SQL] = user.isBanned ? [banning(identity.id, with: user.id)] : []
         try changingNames(of: user) {
             try write(
-                [insertion(of: identity, for: user, isSearchable: identity.isSearchable), changingSessions(of: user)]
+                [
+                    insertion(of: identity, for: user, isSearchable: identity.isSearchable), notingLink(to: user),
+                    changingSessions(of: user),
+                ]
                     + ban,
                 recording: [Event(linking: identity, to: user, at: now)])
         }
     }
+
+    /// Goes with every step that gives a user a further identity. Reading anyone else's session then spares a search.
+    func notingLink(to user: User) -> SQL { "UPDATE users SET has_linked = 1 WHERE id = \(user.id)" }
 
     /// - Parameter provider: Nil leaves it as it is. A DID keeps its identity when its provider is renamed.
     func update(identity id: IdentityID, of user: User, provider: String?, profile: Profile) throws {

@@ -54,7 +54,8 @@ extension Transaction {
             "\(moving("last_connections")) AND provider NOT IN (SELECT provider FROM last_connections WHERE user_id = \(survivor.id))",
         ]
         // Events stay under the old ID, since there is no bound on how many there are.
-        let moves = ["identities", "connections", "merged_users", "refused_sign_ins"].map(moving)
+        let moves =
+            ["identities", "connections", "merged_users", "refused_sign_ins"].map(moving) + [notingLink(to: survivor)]
         let forwarding: [SQL] = [
             "INSERT INTO merged_users VALUES (\(other.id), \(survivor.id), \(other.isGuest ? now : nil))",
             forgettingOldGuestIDs(of: survivor),

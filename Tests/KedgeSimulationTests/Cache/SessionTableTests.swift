@@ -30,22 +30,22 @@ import Testing
     }
 
     @Test func aFullTableStaysWithinItsBudgetAndNeverMixesSessionsUp() {
-        let sizes = CacheSizes(total: 1 << 20)
-        var table = SessionTable(sizes: sizes)
+        let budget = 1 << 19
+        var table = SessionTable(budget: budget)
         let sessions = (0..<1000).map { _ in LiveSession(.full(dice)) }
         for live in sessions {
             table.insert(live)
-            #expect(table.packedBytes <= sizes.packedSessions)
+            #expect(table.bytes <= budget)
         }
-        #expect(table.packedBytes > sizes.packedSessions / 10 * 9)
+        #expect(table.bytes > budget / 10 * 9)
         let kept = sessions.filter { table.session($0.hash)?.session == $0.session }
         #expect(kept.count == table.count && kept.count < sessions.count)
         for live in sessions { table.remove(live.hash) }
-        #expect(table.packedBytes == 0 && sessions.allSatisfy { table.session($0.hash) == nil })
+        #expect(table.bytes == 0 && sessions.allSatisfy { table.session($0.hash) == nil })
     }
 
     @Test func aNoteIsKeptButBringsBackNoSessionThatHasChanged() {
-        var table = SessionTable(sizes: .small)
+        var table = SessionTable(budget: 1 << 20)
         let record = SessionRecord.full(dice)
         let (old, new) = (LiveSession(record), LiveSession(record))
         table.insert(old)
@@ -75,4 +75,8 @@ import Testing
             return isEmpty ? [label ?? "?"] : emptyFields(of: child)
         }
     }
+}
+
+extension SessionTable {
+    fileprivate func session(_ hash: SessionHash) -> LiveSession? { entry(for: hash)?.session }
 }

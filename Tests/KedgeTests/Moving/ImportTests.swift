@@ -226,8 +226,8 @@ import Testing
     @Test func aReplayDoesNotForgetASecondFactorThatALaterImportBrought() async throws {
         try await World.run { world in
             let app = try await MovingApp(in: world)
-            func row(hasFactor: Bool) -> String {
-                lines(
+            func row(hasFactor: Bool) throws -> String {
+                try lines(
                     person("ada", with: ["created_at": "2020-01-01T00:00:00Z", "has_second_factor": .bool(hasFactor)]))
             }
             try await app.importing(row(hasFactor: false), from: "supabase")

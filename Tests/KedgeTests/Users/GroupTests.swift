@@ -69,14 +69,14 @@ import Testing
                 "cacheBytes": 1_048_576,
             ])
             var id = ""
-            for name in (0..<30).map({ "user\($0)" }) {
+            for name in (0..<32).map({ "user\($0)" }) {
                 world.sandbox.oidc.setClaims(of: name, ["groups": .array(groups)])
                 id = try await node.signIn(name, at: "corp")
                 #expect(try await node.check(id)["groups"] == .array(groups))
             }
             // The names take 20 KB for each session, which is more than the cache has for all of them.
             let limit = try #require(await node.metric("kedge_cached_session_limit_bytes "))
-            #expect(try #require(await node.metric("kedge_cached_session_bytes ")) <= limit && limit < 30 * 20_000)
+            #expect(try #require(await node.metric("kedge_cached_session_bytes ")) <= limit && limit < 32 * 20_000)
 
             try await node.get("/", bearer: id)
             let assertion = try #require(backend.last.headers["x-kedge-assertion"])
