@@ -41,7 +41,8 @@ final class SessionCache: Sendable {
     private let clock: any TimeSource
     private let budget: Int
     private let state: Mutex<State>
-    private let hits: Metrics.Counter
+    /// Only the caller knows whether what was cached has served.
+    let hits: Metrics.Counter
     private let misses: Metrics.Counter
 
     init(store: any SessionStore, clock: any TimeSource, budget: Int, metrics: Metrics) {
@@ -50,7 +51,8 @@ final class SessionCache: Sendable {
         self.budget = budget
         state = Mutex(State(table: SessionTable(budget: budget)))
         func lookUps(_ result: String) -> Metrics.Counter {
-            metrics.counter("kedge_session_cache_total", help: "Sessions looked for in the cache.", ["result": result])
+            metrics.counter(
+                "kedge_session_cache_total", help: "Sessions that were cached, or had to be read.", ["result": result])
         }
         hits = lookUps("hit")
         misses = lookUps("miss")
@@ -68,13 +70,12 @@ final class SessionCache: Sendable {
             let isInSync = state.syncedAt <= now && now < state.syncedAt + Self.staleness
             return isInSync ? state.table.entry(for: hash) : nil
         }
-        let live = entry?.session
-        (live == nil ? misses : hits).increment()
-        return live
+        return entry?.session
     }
 
     /// Reads from the store, whatever is cached.
     func read(_ hash: SessionHash) async throws -> LiveSession? {
+        misses.increment()
         let number = state.withLock { $0.beginRead(of: hash) }
         let record: SessionRecord?
         do {
@@ -91,8 +92,19 @@ final class SessionCache: Sendable {
         return live
     }
 
-    /// Call it after noting a use or a refusal on a session, or the note lasts only as long as that object.
-    func keepNotes(on live: LiveSession) { state.withLock { $0.table.repack(live) } }
+    /// On this copy of the reading, and on those that later requests get.
+    func noteUse(of live: LiveSession, at now: Timestamp) {
+        live.noteUse(at: now)
+        state.withLock { $0.table.amend(live) { $0.noteUse(at: now) } }
+    }
+
+    /// True for only one of a reading's copies.
+    func isFirstRefusal(of live: LiveSession) -> Bool {
+        guard live.isFirstRefusal() else { return false }
+        var isFirst = true
+        state.withLock { $0.table.amend(live) { isFirst = $0.isFirstRefusal() } }
+        return isFirst
+    }
 
     func forget(_ hash: SessionHash) { state.withLock { $0.forget(hash) } }
 

@@ -1,47 +1,65 @@
-/// The cached sessions, each packed as one run of bytes, within a budget.
+/// The cached sessions, each packed as one run of bytes, within a budget. When it is full, the oldest make room.
 struct SessionTable {
+    private struct Slot {
+        let packed: [UInt8]
+        /// In `ring`.
+        var place: Int
+    }
+
     /// A dictionary that grows moves all of its entries at once, and every request would wait for that.
     private static let shardCount: Int = 64
-    /// An array's header, and its place in a dictionary that is half full.
-    private static let overheadOfEntry: Int = 64
+    /// An array's header, its slot in a dictionary that is half full, and its place in the ring.
+    private static let overheadOfEntry: Int = 96
 
     private let budget: Int
     /// By the hash's fingerprint, which two sessions may share.
-    private var shards: [[Int: [UInt8]]] = Array(repeating: [:], count: shardCount)
+    private var shards: [[Int: Slot]] = Array(repeating: [:], count: shardCount)
+    /// Every fingerprint. The hand goes round it to find what to drop, and the newest fills each gap behind the hand.
+    private var ring: [Int] = []
+    private var hand: Int = 0
     private(set) var bytes: Int = 0
 
     init(budget: Int) { self.budget = budget }
 
-    var count: Int { shards.reduce(0) { $0 + $1.count } }
+    var count: Int { ring.count }
 
     /// It is unpacked later, so that no lock is held for that.
     func entry(for hash: SessionHash) -> Entry? {
-        shards[Self.shard(of: hash)][hash.fingerprint].map { Entry(wanted: hash, packed: $0) }
+        shards[Self.shard(of: hash.fingerprint)][hash.fingerprint].map { Entry(wanted: hash, packed: $0.packed) }
     }
 
-    /// To make room, it drops the entries that follow the new one in its dictionary, which is as good as a random choice.
     mutating func insert(_ live: LiveSession) {
-        remove(live.hash)
-        let (packed, shard) = (live.packed, Self.shard(of: live.hash))
-        shards[shard][live.hash.fingerprint] = packed
-        bytes += Self.size(of: packed)
-        while bytes > budget, let own = shards[shard].index(forKey: live.hash.fingerprint) {
-            let following = shards[shard].index(after: own)
-            let victim = following == shards[shard].endIndex ? shards[shard].startIndex : following
-            bytes -= Self.size(of: shards[shard].remove(at: victim).value)
+        let (packed, fingerprint) = (live.packed, live.hash.fingerprint)
+        remove(fingerprint)
+        guard Self.size(of: packed) <= budget else { return }
+        while bytes + Self.size(of: packed) > budget {
+            hand = hand + 1 < ring.count ? hand + 1 : 0
+            remove(ring[hand])
         }
+        shards[Self.shard(of: fingerprint)][fingerprint] = Slot(packed: packed, place: ring.count)
+        ring.append(fingerprint)
+        bytes += Self.size(of: packed)
     }
 
-    /// Keeps what has been noted on this reading, unless the session has changed since.
-    mutating func repack(_ live: LiveSession) {
-        if entry(for: live.hash)?.session?.serial == live.serial { insert(live) }
+    /// Notes something on the cached copy of this reading, unless the session has changed since.
+    mutating func amend(_ live: LiveSession, by note: (LiveSession) -> Void) {
+        guard let kept = entry(for: live.hash)?.session, kept.serial == live.serial else { return }
+        note(kept)
+        insert(kept)
     }
 
-    mutating func remove(_ hash: SessionHash) {
-        bytes -= shards[Self.shard(of: hash)].removeValue(forKey: hash.fingerprint).map(Self.size) ?? 0
+    mutating func remove(_ hash: SessionHash) { remove(hash.fingerprint) }
+
+    private mutating func remove(_ fingerprint: Int) {
+        guard let slot = shards[Self.shard(of: fingerprint)].removeValue(forKey: fingerprint) else { return }
+        bytes -= Self.size(of: slot.packed)
+        let newest = ring.removeLast()
+        guard newest != fingerprint else { return }
+        ring[slot.place] = newest
+        shards[Self.shard(of: newest)][newest]?.place = slot.place
     }
 
-    private static func shard(of hash: SessionHash) -> Int { hash.fingerprint & (shardCount - 1) }
+    private static func shard(of fingerprint: Int) -> Int { fingerprint & (shardCount - 1) }
 
     private static func size(of packed: [UInt8]) -> Int { packed.capacity + overheadOfEntry }
 }

@@ -60,6 +60,9 @@ package struct Session: Sendable, Equatable {
         self.credentials = credentials
     }
 
+    /// What its last recorded use bought it.
+    var storedLifetime: Duration { expiresAt - lastSeenAt }
+
     package var firstSession: SessionHash { signIn ?? hash }
 
     /// All sessions of a sign-in share it.

@@ -18,6 +18,16 @@ package struct SessionPolicy: Sendable, Equatable {
 
     /// A shortened lifetime applies at once; a lengthened one from the session's next use.
     func expiry(of session: Session) -> Timestamp {
-        min(session.expiresAt, expiry(of: session, seenAt: session.lastSeenAt))
+        // Under a longer lifetime uses were recorded more rarely, and a busy session must not pass for an idle one.
+        let unrecorded = Self.useInterval(within: session.storedLifetime) - Self.useInterval(within: idleTTL)
+        return min(session.expiresAt, expiry(of: session, seenAt: session.lastSeenAt + max(unrecorded, .zero)))
+    }
+
+    /// Whether the session's last use was recorded under a shorter lifetime, which ends it unless another is.
+    func lengthens(_ session: Session) -> Bool { session.expiresAt < expiry(of: session, seenAt: session.lastSeenAt) }
+
+    /// How often a use is recorded: once an hour is enough, or once in each hundredth of the time that it buys.
+    static func useInterval(within lifetime: Duration) -> Duration {
+        lifetime >= .hours(100) ? .hours(1) : lifetime / 100
     }
 }

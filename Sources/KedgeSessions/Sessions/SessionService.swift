@@ -98,6 +98,7 @@ package final class SessionService: Sendable {
     ) async throws -> (LiveSession, SessionPolicy) {
         let rules = rules.current
         if let (live, policy) = cachedLiveSession(hash, now: now, under: rules), isGood(live) {
+            cache.hits.increment()
             return (live, policy)
         }
         return try await storedLiveSession(hash, now: now, under: rules)
@@ -149,10 +150,7 @@ package final class SessionService: Sendable {
             live.session.credentials.endsAt != nil && policy.fixedCode(of: identityID, at: clock.now) == nil
         guard policy.signsIn, policy.admits(identityID, live.profile), !hasLostFixedCode else {
             let refusal = policy.refusal(of: live.profile)
-            if live.isFirstRefusal() {
-                cache.keepNotes(on: live)
-                changes.audit.record(.accessRefused(live.session, refusal), by: nil)
-            }
+            if cache.isFirstRefusal(of: live) { changes.audit.record(.accessRefused(live.session, refusal), by: nil) }
             // A refresh reads the profile again, so that a user who has been let back in is seen to be.
             if let grant = live.grant { grants.refreshInBackgroundIfDue(grant, now: clock.now) }
             throw refusal

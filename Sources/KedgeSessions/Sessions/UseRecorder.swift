@@ -18,21 +18,19 @@ final class UseRecorder: Sendable {
         self.urgentWrites = urgentWrites
     }
 
-    /// One use in an hour is enough, or in a hundredth of `idleTtl`.
     func record(_ live: LiveSession, at now: Timestamp, under policy: SessionPolicy) async {
-        let unrecorded = now - live.lastUsedAt
-        guard unrecorded >= .hours(1) || unrecorded * 100 >= policy.idleTTL else { return }
+        let isLengthened = policy.lengthens(live.session)
+        let lifetime = isLengthened ? live.session.storedLifetime : policy.idleTTL
+        let isFirstUnderPolicy = isLengthened && live.lastUsedAt == live.session.lastSeenAt
+        guard isFirstUnderPolicy || now - live.lastUsedAt >= SessionPolicy.useInterval(within: lifetime) else { return }
         let use = SessionUse(hash: live.hash, at: now, expiresAt: policy.expiry(of: live.session, seenAt: now))
         let hasRoom = pending.withLock { pending in
             if pending.count < Self.capacity { pending[use.hash] = use }
             return pending.count < Self.capacity
         }
-        if hasRoom {
-            live.noteUse(at: now)
-            cache.keepNotes(on: live)
-        }
+        if hasRoom { cache.noteUse(of: live, at: now) }
         // Late in a session's life the use must not wait in memory, or another node could take it for idle.
-        guard now - live.session.lastSeenAt > policy.idleTTL / 2 else { return }
+        guard now - live.session.lastSeenAt > lifetime / 2 else { return }
         await urgentWrites.attempt(for: use.hash) { [self] in
             defer { cache.forget(use.hash) }
             _ = try await flush(use.hash)

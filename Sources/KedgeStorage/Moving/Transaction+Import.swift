@@ -41,7 +41,7 @@ extension Transaction {
                 user.isBanned = true
             }
         }
-        try connection.run(all: [notingLink(to: user), changingSessions(of: user)])
+        try connection.run(all: (decision.added.isEmpty ? [] : [notingLink(to: user)]) + [changingSessions(of: user)])
         // They count as new, so that none of them lets anyone unlink an older one at once.
         let links = decision.added.map {
             PortableUser.Link(identity: $0.identity, linkedAt: now, credential: $0.credential)

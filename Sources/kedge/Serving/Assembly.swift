@@ -17,7 +17,10 @@ struct Assembly {
     let rules: SessionRules
     let mailTransport: (any MailTransport)?
 
-    init(_ config: Config, keys: KeyRing, bound: [IssuerBinding], context: ProviderContext) throws {
+    /// - Parameter running: On a reload, the settings that the process was started with.
+    init(_ config: Config, keys: KeyRing, bound: [IssuerBinding], context: ProviderContext, running: Startup? = nil)
+        throws
+    {
         self.config = config
         mailTransport = try config.mailTransport(context: context)
         providers = config.providers.map {
@@ -28,14 +31,16 @@ struct Assembly {
         rules = SessionRules(
             keys: keys, policies: Dictionary(uniqueKeysWithValues: policies),
             providers: providers,
-            sessionsPerUser: config.server.limits.sessionsPerUser, cacheSizes: config.startup.cacheSizes)
+            sessionsPerUser: config.server.limits.sessionsPerUser, cacheSizes: (running ?? config.startup).cacheSizes)
     }
 
     /// Throws unless the config and its keys suit the store. It writes nothing.
-    init(_ config: Config, for store: any Store, context: ProviderContext, now: Timestamp) async throws {
+    init(_ config: Config, for store: any Store, context: ProviderContext, now: Timestamp, running: Startup? = nil)
+        async throws
+    {
         let keys = try await config.keys.ring(for: store, now: now)
         try await config.requireFit(with: store, now: now)
-        try self.init(config, keys: keys, bound: await store.issuerBindings(), context: context)
+        try self.init(config, keys: keys, bound: await store.issuerBindings(), context: context, running: running)
     }
 
     func runtime(store: any PersistentStore, context: ProviderContext, log: Logger) -> Runtime {

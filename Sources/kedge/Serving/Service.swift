@@ -145,7 +145,7 @@ final class Service: Sendable {
         do {
             let config = try Config(file: configFile, bound: servers[0].address)
             let assembly = try await Assembly(
-                config, for: store, context: runtime.context, now: clock.timeOfLiveSessions)
+                config, for: store, context: runtime.context, now: clock.timeOfLiveSessions, running: startup)
             let application = try assembly.application(on: runtime, with: adminRoutes)
             do {
                 try await eventUpkeep.subscribe(config.events.webhooks)

@@ -35,11 +35,12 @@ import Testing
         let sessions = (0..<1000).map { _ in LiveSession(.full(dice)) }
         for live in sessions {
             table.insert(live)
-            #expect(table.bytes <= budget)
+            #expect(table.bytes <= budget && table.session(live.hash) != nil)
         }
         #expect(table.bytes > budget / 10 * 9)
         let kept = sessions.filter { table.session($0.hash)?.session == $0.session }
         #expect(kept.count == table.count && kept.count < sessions.count)
+        #expect(sessions.prefix(100).count { table.session($0.hash) != nil } < 10)
         for live in sessions { table.remove(live.hash) }
         #expect(table.bytes == 0 && sessions.allSatisfy { table.session($0.hash) == nil })
     }
@@ -49,15 +50,16 @@ import Testing
         let record = SessionRecord.full(dice)
         let (old, new) = (LiveSession(record), LiveSession(record))
         table.insert(old)
-        old.noteUse(at: old.lastUsedAt + .hours(2))
-        table.repack(old)
-        #expect(table.session(old.hash)?.lastUsedAt == old.lastUsedAt)
+        let use = old.lastUsedAt + .hours(2)
+        table.amend(old) { $0.noteUse(at: use) }
+        table.amend(old) { #expect($0.isFirstRefusal()) }
+        #expect(table.session(old.hash)?.lastUsedAt == use && table.session(old.hash)?.isFirstRefusal() == false)
 
         table.insert(new)
-        table.repack(old)
-        #expect(table.session(old.hash)?.serial == new.serial)
+        table.amend(old) { $0.noteUse(at: use) }
+        #expect(table.session(old.hash)?.serial == new.serial && table.session(old.hash)?.lastUsedAt != use)
         table.remove(old.hash)
-        table.repack(new)
+        table.amend(new) { $0.noteUse(at: use) }
         #expect(table.session(old.hash) == nil)
     }
 

@@ -21,6 +21,26 @@ import Testing
         }
     }
 
+    @Test(arguments: [
+        (key: "idleTtl", old: "30m", new: "30d", before: 5), (key: "idleTtl", old: "30d", new: "15m", before: 50),
+        (key: "maxTtl", old: "30m", new: "30d", before: 5),
+    ])
+    func aChangedLifetimeEndsNoSessionThatIsInUse(key: String, old: String, new: String, before: Int) async throws {
+        try await World.run { world in
+            let node = try await world.start(["sessions": .object([key: .string(old)])])
+            let id = try await node.signIn()
+            try world.clock.advance(by: .minutes(before))
+            #expect(try await node.check(id).status == 200)
+            #expect(try await node.reload(["sessions": .object([key: .string(new)])]))
+            for _ in 0..<8 {
+                try world.clock.advance(by: .minutes(5))
+                #expect(try await node.check(id).status == 200)
+            }
+            try world.clock.advance(by: .minutes(16))
+            #expect(try await node.check(id).status == (new == "15m" ? 401 : 200))
+        }
+    }
+
     @Test(arguments: [(idleTTL: "30d", minutes: 60), (idleTTL: "1000m", minutes: 10)])
     func aUseIsRecordedOnceAnHourOrInAHundredthOfTheIdleTime(idleTTL: String, minutes: Int) async throws {
         try await World.run { world in
