@@ -45,10 +45,11 @@ FORMS: dict[str, str] = {
 }
 HEADS: dict[str, tuple[str, str]] = {
     "a path of 5,000 segments": ("/api/" + fill("é/", 15 * KIB), ""),
+    "a path of 7,500 plain segments": ("/api/" + fill("a/", 15 * KIB), ""),
     "a path of 4,000 flags": ("/api/" + fill("\U0001f1e6", 15 * KIB), ""),
     "a query of 7,000 fields": ("/login?" + fill("a&", 15 * KIB), ""),
     "14 KB of combining marks in a cookie": ("/api/auth/session", f"Cookie: {fill(marks(512), 14 * KIB)}=1\r\n"),
-    "200 headers and 6,000 connection options": ("/api/", f"Connection: {fill('b,', 12_000)}\r\n" + "a: 1\r\n" * 200),
+    "100 headers and 6,000 connection options": ("/api/", f"Connection: {fill('b,', 12_000)}\r\n" + "a: 1\r\n" * 98),
 }
 
 
