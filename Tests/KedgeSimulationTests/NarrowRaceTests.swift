@@ -1,4 +1,5 @@
 import KedgeCore
+import KedgeMail
 import Synchronization
 import Testing
 
@@ -42,6 +43,28 @@ import Testing
         }
     }
 
+    @Test(arguments: [1, 3, 5, 7, 9])
+    func anAddressThatSignsUpMeanwhileIsNotTakenForAnotherAccount(after milliseconds: Int) throws {
+        let memory = MemoryStore()
+        let store = SlowStore(memory: memory, scheduler: scheduler, fullUntil: Scheduler.epoch)
+        let rules = SessionRules(keys: try .fresh(), policies: [:], providers: [], sessionsPerUser: nil)
+        let codes = EmailCodes(
+            values: SingleUseValues(store: store, rules: Reloadable(rules), clock: scheduler), counters: store,
+            users: store, clock: scheduler)
+        let (provider, address) = (EmailProvider(id: "provider"), try EmailAddress("ada@example.com"))
+        let (request, identity) = (EmailCodes.Request("request", of: "app"), provider.identity(of: address))
+        play {
+            let code = try await codes.issue(request, for: address, at: provider, client: "client")
+            scheduler.start(after: .milliseconds(milliseconds)) {
+                try? await addSession(to: memory, as: identity.id, profile: identity.profile)
+            }
+            let typed = code?.reveal() ?? ""
+            let proved = try await codes.authenticate(
+                request, typed: typed, at: provider, for: .signIn(creating: false))
+            return proved.identity.id == identity.id
+        }
+    }
+
     private func play(expecting story: @escaping @Sendable () async throws -> Bool) {
         let hasHeld = Atomic(false)
         scheduler.start { hasHeld.store((try? await story()) == true, ordering: .relaxed) }
@@ -49,17 +72,19 @@ import Testing
         #expect(hasPassed)
     }
 
-    private func addSession(to store: some Store) async throws {
+    private func addSession(
+        to store: some Store, as identity: IdentityID = "alice", profile: Profile = Profile(handle: "alice")
+    ) async throws {
         let now = scheduler.now
         let session = Session(
-            hash: key, userID: "alice", identityID: "alice", provider: "provider", app: "app", device: "Phone",
+            hash: key, userID: "alice", identityID: identity, provider: "provider", app: "app", device: "Phone",
             upstreamSession: nil,
             createdAt: now, authenticatedAt: now, lastSeenAt: now, expiresAt: now + .days(1),
             credentials: Credentials(rotation: Rotation(sealedUnder: "session")))
         let grant = SealedGrant(
             box: SealedBox(keyID: "storage", bytes: "box".data), issuer: "issuer", clientKeyID: nil, scope: "",
             dueAt: nil, workAt: nil)
-        _ = try await store.create(session, profile: Profile(handle: "alice"), grant: grant, terms: SignInTerms())
+        _ = try await store.create(session, profile: profile, grant: grant, terms: SignInTerms())
     }
 }
 

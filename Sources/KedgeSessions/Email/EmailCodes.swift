@@ -86,8 +86,8 @@ package struct EmailCodes: Sendable {
         switch purpose {
         case .link: guard fixed == nil else { throw EmailCodeError.fixedCodeCannotLink }
         case .signIn(let creating):
-            if fixed == nil, try await users.identity(identity.id) == nil {
-                try await requireRightToSignUp(challenge.address, at: provider, creating: creating)
+            if fixed == nil {
+                try await requireAccountOrRightToSignUp(challenge.address, at: provider, creating: creating)
             }
         }
         var authentication = Authentication(identity: identity, method: .email, grant: nil)
@@ -118,9 +118,12 @@ package struct EmailCodes: Sendable {
         guard isRight else { throw EmailCodeError.wrongCode(guessesLeft: left) }
     }
 
-    private func requireRightToSignUp(_ address: EmailAddress, at provider: EmailProvider, creating: Bool) async throws
+    /// The identity is looked for last. One that another request makes meanwhile is then not taken for another account.
+    private func requireAccountOrRightToSignUp(_ address: EmailAddress, at provider: EmailProvider, creating: Bool)
+        async throws
     {
         let others = creating ? [] : try await users.providers(knowing: address.description)
+        guard try await users.identity(provider.identity(of: address).id) == nil else { return }
         guard others.isEmpty else { throw EmailCodeError.accountExists(providers: others) }
         guard provider.allowsSignUp else { throw EmailCodeError.signUpClosed }
     }

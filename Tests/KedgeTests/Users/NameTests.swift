@@ -43,6 +43,20 @@ import Testing
         }
     }
 
+    @Test(arguments: ["import", "later import", "merge"])
+    func anIdentityLendsItsNameHoweverItCame(by way: String) async throws {
+        try await World.run { world in
+            let app = try await MovingApp(in: world)
+            let own = address("ada@example.com")
+            let lender: JSONValue = ["provider": "google", "subject": "1", "displayName": "Ada"]
+            if way != "import" { try await app.importing(lines(person("ada", own))) }
+            try await app.importing(lines(way == "merge" ? person("other", lender) : person("ada", own, lender)))
+            if way == "merge" { try await app.node.admin(.post, "/admin/users/ada/merge", json: ["from": "other"]) }
+            let token = try await app.mail.signIn("ada@example.com").access
+            #expect(try await app.node.check(token)["displayName"] == "Ada")
+        }
+    }
+
     @Test func aUserSetsNothingButTheirName() async throws {
         try await World.run { world in
             let node = try await world.startWithUsers()
