@@ -21,7 +21,7 @@ struct SQLiteDialect: Dialect {
     var gatheringStatistics: [SQL] { [] }
 
     /// A commit writes each page that it has touched once, so large ones write much less in all.
-    var importBatchLimit: Int { 13_000 }
+    var importBatchLimit: Int { 9000 }
     var preparingBulkWrites: [SQL] { ["PRAGMA cache_size = -32768"] }
 
     var lastEventNumber: SQL { "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'" }
