@@ -4,7 +4,7 @@ import KedgeHTTP
 import Synchronization
 
 /// The claims of a DPoP proof (RFC 9449, section 4.2).
-package struct DPoPClaims: Sendable, Codable {
+package struct DPoPClaims: Sendable, Decodable {
     package static let type: String = "dpop+jwt"
 
     package let jti: String

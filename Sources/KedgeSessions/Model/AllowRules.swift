@@ -21,27 +21,26 @@ package struct AllowRules: Sendable, Equatable {
     /// Whether any entry is more than an identity's ID, which alone has a colon.
     package var usesClaims: Bool { usesGroups || !emailDomains.isEmpty || identityIDs.contains { !$0.contains(":") } }
 
-    func names(_ identityID: IdentityID) -> Bool { identityIDs.exactMember(identityID.description) != nil }
+    func names(_ identityID: IdentityID) -> Bool { identityIDs.containsExactly(identityID.description) }
 
     package func admits(_ identityID: IdentityID, _ profile: Profile) -> Bool {
         if names(identityID) || profile.isInAny(of: groups) { return true }
 
         let hasVerifiedHandle = profile.handle != identityID.description && profile.handle != Profile.invalidHandle
-        if hasVerifiedHandle, foldedUsers.exactMember(profile.handle) != nil { return true }
+        if hasVerifiedHandle, foldedUsers.containsExactly(profile.handle) { return true }
 
         guard let email = profile.email?.asciiLowercased, let at = email.utf8.lastIndex(of: UInt8(ascii: "@")) else {
             return false
         }
-        if foldedUsers.exactMember(email) != nil { return true }
+        if foldedUsers.containsExactly(email) { return true }
         let domain = String(decoding: email.utf8[at...].dropFirst(), as: UTF8.self)
-        return profile.emailIsThirdParty != true && emailDomains.exactMember(domain) != nil
+        return profile.emailIsThirdParty != true && emailDomains.containsExactly(domain)
     }
 }
 
 extension Set<String> {
     /// Swift takes canonically equivalent strings for equal, a Kelvin sign for a K among them. Bytes decide here.
-    func exactMember(_ name: String) -> String? {
-        guard let index = firstIndex(of: name), self[index].utf8.elementsEqual(name.utf8) else { return nil }
-        return self[index]
+    func containsExactly(_ name: String) -> Bool {
+        firstIndex(of: name).map { self[$0].utf8.elementsEqual(name.utf8) } ?? false
     }
 }

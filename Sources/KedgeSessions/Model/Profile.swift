@@ -55,7 +55,7 @@ package struct Profile: Sendable, Equatable, Codable {
 
     package var verifiedEmail: String? { emailIsUnverified == true ? nil : email }
 
-    package func isInAny(of wanted: Set<String>) -> Bool { groups?.contains { wanted.exactMember($0) != nil } ?? false }
+    package func isInAny(of wanted: Set<String>) -> Bool { groups?.contains { wanted.containsExactly($0) } ?? false }
 
     package func omits(_ claim: Claim) -> Bool { omittedClaims?.contains(claim) ?? false }
 
