@@ -8,8 +8,8 @@ package enum DisplayName {
 
     /// On one line, without what could reorder the text around it. Nil if nothing is left.
     package static func cleaned(_ typed: String) -> String? {
+        guard !typed.isPrintableASCII else { return words(ofASCII: typed).joined(separator: " ").nonEmpty }
         let words = typed.split(whereSeparator: \.isWhitespace).joined(separator: " ")
-        guard !words.isPrintableASCII else { return words.nonEmpty }
         let shown = words.unicodeScalars.filter {
             $0.properties.generalCategory != .control && !$0.properties.isBidiControl
         }
@@ -27,9 +27,13 @@ package enum DisplayName {
 
     /// By way of upper case, in which ß is SS and both sigmas are one. Part of the database format.
     private static func foldedWords(of text: String) -> [String] {
+        if text.isPrintableASCII, text.utf8.count <= lengthLimit { return words(ofASCII: text.asciiLowercased) }
         let start = String(String.UnicodeScalarView(text.unicodeScalars.prefix(lengthLimit)))
         // A dotted capital I leaves its dot behind.
         let folded = start.uppercased().lowercased().unicodeScalars.filter { $0 != "\u{307}" }
         return folded.split(whereSeparator: \.properties.isWhitespace).map { String($0) }
     }
+
+    /// Most names need none of Unicode's tables, which are slow.
+    private static func words(ofASCII text: String) -> [String] { text.split(ascii: " ").filter { !$0.isEmpty } }
 }

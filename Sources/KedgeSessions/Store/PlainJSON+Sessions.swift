@@ -87,10 +87,3 @@ extension CodeBinding {
         self.redeemedCode = redeemedCode
     }
 }
-
-extension Optional {
-    fileprivate func required() throws -> Wrapped {
-        guard let self else { throw PlainJSON.NotPlain() }
-        return self
-    }
-}

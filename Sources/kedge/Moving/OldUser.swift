@@ -12,6 +12,8 @@ protocol ExportedUser: Decodable, Sendable {
     /// The same where they do not, with the reason.
     static var foreignSubjects: [String: (type: String, reason: String)] { get }
 
+    static func decode(_ json: Data) throws -> Self
+
     /// Throws `InvalidField`.
     func oldUser(now: Timestamp) throws -> OldUser
 }
@@ -72,15 +74,17 @@ struct ExportedTime: Codable {
 
     init(_ moment: Timestamp) { self.moment = moment }
 
+    init?(number: Int64) {
+        guard (0..<Self.latest).contains(number) else { return nil }
+        moment = Self.seconds.contains(number) ? Timestamp(seconds: number) : Timestamp(milliseconds: number)
+    }
+
     init(from decoder: any Decoder) throws {
         let value = try decoder.singleValueContainer()
-        guard
-            let milliseconds = try (try? value.decode(Int64.self)) ?? Self.milliseconds(in: value.decode(String.self)),
-            (0..<Self.latest).contains(milliseconds)
+        guard let number = try (try? value.decode(Int64.self)) ?? Self.milliseconds(in: value.decode(String.self)),
+            let time = Self(number: number)
         else { throw DecodingError.dataCorruptedError(in: value, debugDescription: "It is not a time.") }
-        moment =
-            Self.seconds.contains(milliseconds)
-            ? Timestamp(seconds: milliseconds) : Timestamp(milliseconds: milliseconds)
+        self = time
     }
 
     func encode(to encoder: any Encoder) throws { try moment.encode(to: encoder) }
@@ -94,13 +98,15 @@ struct ExportedTime: Codable {
 }
 
 extension ExportedUser {
+    static func decode(_ json: Data) throws -> Self { try JSON.decode(Self.self, from: json) }
+
     /// Throws `InvalidField`. Its text never quotes a value, since the row may hold a password's hash.
     static func read(_ row: RowReader.Row, now: Timestamp) throws -> OldUser {
         guard let json = row.json else {
             throw InvalidField("The row", "is not a whole JSON object of up to \(RowReader.rowLimit >> 10) KB.")
         }
         do {
-            return try JSON.decode(Self.self, from: json).oldUser(now: now)
+            return try decode(json).oldUser(now: now)
         } catch DecodingError.keyNotFound(let key, let context) {
             throw InvalidField((context.codingPath + [key]).spelled, "is missing.")
         } catch DecodingError.typeMismatch(_, let context), DecodingError.valueNotFound(_, let context),

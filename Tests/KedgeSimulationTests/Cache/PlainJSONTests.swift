@@ -19,6 +19,7 @@ import Testing
     @Test func itReadsWhatKedgeUsuallyWrites() throws {
         try expectRead(Profile.self, Self.profile)
         try expectRead(Credentials.self, Self.credentials)
+        try expectRead(Profile.self, #"{"handle": "a\u0062 \"}\\", "groups": ["\ud83d\ude42", "b"]}"#)
     }
 
     @Test func whateverItReadsIsWhatTheDecoderReads() throws {
@@ -46,7 +47,7 @@ import Testing
     }
 
     @Test(arguments: [
-        #"{"email":"a"}"#, #"{"handle":"a"}x"#, #"{"handle":"a\u0062"}"#, "{}", "",
+        #"{"email":"a"}"#, #"{"handle":"a"}x"#, #"{"handle":"a\ud800"}"#, #"{"handle":"a\"#, "{}", "",
     ])
     func itPassesOnWhatIsUnusual(text: String) { #expect(PlainJSON.read(Profile.self, from: text) == nil) }
 

@@ -187,6 +187,33 @@ import Testing
         }
     }
 
+    /// A row in its usual form has a reader of its own. A space before a colon sends it to the general one.
+    @Test func aRowMeansTheSameToBothReaders() async throws {
+        let rows = [
+            #"{"id": "a", "createdAt": 1600000000, "displayName": " Zo\u00eb  \"Z\" ", "roles": ["b", "a"], "#
+                + #""metadata": {"k": {"}": ["\\"]}}, "identities": [{"provider": "google", "subject": "1", "#
+                + #""email": "z@example.com", "displayName": "Z", "avatar": "https://a.test/z", "linkedAt": 1700000000000}]}"#,
+            #"{"id":"b","id":"c","createdAt":1,"identities":[{"provider":"google","subject":"2","subject":"3"}]}"#,
+            #"{"id":"d","createdAt":1,"identities":[],"identities":[{"provider":"google","subject":"4"}]}"#,
+            #"{"id":"e","createdAt":999999999999999,"identities":[]}"#,
+            #"{"id":"f","createdAt":1,"metadata":"text","identities":[]}"#,
+            #"{"id":"g","createdAt":1,"identities":[{"provider":"google","subject":"5","verified":"no"}]}"#,
+            #"{"id":"h","createdAt":1,"displayName":"\ud800","identities":[]}"#,
+            #"{"id":"i","createdAt":1}"#,
+            #"{"id":"j","identities":[{"provider":"a\#(String(repeating: "\u{301}\u{316}", count: 2000))"}]}"#,
+        ]
+        var results: [[String]] = []
+        for opening in [#"{"id":"#, #"{"id" :"#] {
+            try await World.run { world in
+                let app = try await MovingApp(in: world)
+                let outcome = try await app.importing(rows.joined(separator: "\n").replacing(#"{"id":"#, with: opening))
+                #expect(outcome.report("Users:") == ["Users: 3 added, 0 unchanged, 6 skipped, 0 updated"])
+                results.append([outcome.output, try await app.export()])
+            }
+        }
+        #expect(results[0] == results[1])
+    }
+
     @Test func timesAndProvidersAsPeopleTypeThemMeanTheSame() async throws {
         try await World.run { world in
             let app = try await MovingApp(in: world)

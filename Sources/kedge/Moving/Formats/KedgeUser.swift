@@ -3,12 +3,12 @@ import KedgeSessions
 
 /// A line of Kedge's own format, which `kedge users export` writes.
 struct KedgeUser: ExportedUser, Encodable {
-    fileprivate struct Account: Codable {
+    struct Account: Codable {
         enum CodingKeys: CodingKey, CaseIterable {
             case provider, subject, email, emailVerified, handle, displayName, avatar, linkedAt, passkey
         }
 
-        let provider: String
+        var provider: String
         var subject: String?
         var email: String?
         /// Absent is true.
@@ -28,17 +28,19 @@ struct KedgeUser: ExportedUser, Encodable {
     static let providerTypes: [String: String] = [:]
     static let foreignSubjects: [String: (type: String, reason: String)] = [:]
 
-    private let id: String
-    private let createdAt: ExportedTime?
-    private let displayName: String?
-    private let roles: JSONValue?
-    private let metadata: JSONValue?
-    private let banned: Bool?
-    private let guest: Bool?
-    private let migrationClosed: Bool?
-    private let mergedUsers: [String]?
-    private let identities: [Account]
+    var id: String
+    var createdAt: ExportedTime?
+    var displayName: String?
+    var roles: JSONValue?
+    var metadata: JSONValue?
+    var banned: Bool?
+    var guest: Bool?
+    var migrationClosed: Bool?
+    var mergedUsers: [String]?
+    var identities: [Account]
+}
 
+extension KedgeUser {
     /// - Parameter relyingPartyIDs: By the `id` of a passkey provider.
     init(_ portable: PortableUser, relyingPartyIDs: [String: String]) throws {
         let user = portable.user
