@@ -30,7 +30,7 @@ COPYING: str = """
     INSERT INTO user_names (term, user_id) SELECT term, c.id FROM n, copies c;
     INSERT INTO identities
         SELECT c.id, c.id, provider, replace(profile, search_handle, c.handle), c.handle, NULL, linked_at,
-            last_seen_at, is_imported
+            last_seen_at, is_imported, search_shard
         FROM copies c, i;
     INSERT INTO sessions
         SELECT c.hash, c.id, provider, app, device_name, NULL, created_at - age, authenticated_at - age,

@@ -1,3 +1,5 @@
+import KedgeCore
+
 /// The `reason` of an event that an import has written. It tells `kedge replay` what to make again.
 package enum ImportReason: String, Sendable {
     case plain = "imported"
@@ -17,31 +19,38 @@ extension Event {
 
 /// The events that importing a user writes. They get their IDs as a batch.
 package struct ImportEvents {
-    package private(set) var all: [(kind: Event.Kind, details: Event.Details)] = []
-    private let user: User
+    /// The data is the JSON of `Event.Details`.
+    package private(set) var all: [(kind: Event.Kind, data: String)] = []
+    package let user: User
 
-    package init(creating incoming: PortableUser, with identities: [Identity]) {
+    package init(creating incoming: PortableUser, with identities: [Identity]) throws {
         user = incoming.user
         // A replay cannot bring a passkey back, and must still bring back its user.
         let first = identities.first { !$0.isPasskey }
-        note(.userCreated, reason: user.isGuest ? .guest : first.map(ImportReason.init) ?? .plain, of: first)
-        all += ImportEvents(linking: identities.filter { $0.id != first?.id }, to: user).all
-        if !user.roles.isEmpty || user.metadata != .empty { note(.userUpdated, reason: .plain) }
-        if user.isBanned { note(.userBanned, reason: .plain) }
+        try note(.userCreated, reason: user.isGuest ? .guest : first.map(ImportReason.init) ?? .plain, of: first)
+        all += try ImportEvents(linking: identities.filter { $0.id != first?.id }, to: user).all
+        if !user.roles.isEmpty || user.metadata != .empty { try note(.userUpdated, reason: .plain) }
+        if user.isBanned { try note(.userBanned, reason: .plain) }
         // No event says who needs a second factor, so after a replay their old tokens are refused altogether.
-        if incoming.isMigrationClosed || incoming.needsSecondFactor { note(.userUpdated, reason: .closed) }
+        if incoming.isMigrationClosed || incoming.needsSecondFactor { try note(.userUpdated, reason: .closed) }
     }
 
-    package init(linking identities: [Identity], to user: User) {
+    package init(linking identities: [Identity], to user: User) throws {
         self.user = user
-        for identity in identities { note(.identityLinked, reason: ImportReason(identity), of: identity) }
+        for identity in identities { try note(.identityLinked, reason: ImportReason(identity), of: identity) }
     }
 
-    private mutating func note(_ kind: Event.Kind, reason: ImportReason, of identity: Identity? = nil) {
-        var details = Event.Details(
-            user: user.id, userCreatedAt: user.createdAt, identity: identity?.id, provider: identity?.provider,
-            reason: reason.rawValue)
-        if kind == .userUpdated { (details.roles, details.metadata) = (user.roles, user.metadata) }
-        all.append((kind, details))
+    private mutating func note(_ kind: Event.Kind, reason: ImportReason, of identity: Identity? = nil) throws {
+        var details = JSONObject()
+        try details.add("user", user.id.description)
+        details.add("userCreatedAt", user.createdAt.milliseconds)
+        try details.add("identity", identity?.id.description)
+        try details.add("provider", identity?.provider)
+        try details.add("reason", reason.rawValue)
+        if kind == .userUpdated {
+            try details.add("roles", user.roles)
+            details.add("metadata", json: user.metadata.json)
+        }
+        all.append((kind, details.encoded().text))
     }
 }

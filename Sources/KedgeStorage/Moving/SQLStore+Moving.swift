@@ -2,12 +2,15 @@ import KedgeCore
 import KedgeSessions
 
 extension SQLStore {
-    var importBatchLimit: Int { dialect.importBatchLimit }
+    var importLimits: ImportLimits { dialect.importLimits }
 
-    func prepareImport(of users: [PortableUser], isDryRun: Bool, now: Timestamp) throws -> ImportStep {
+    func prepareImport(of users: [PortableUser], at progress: Double, isDryRun: Bool, now: Timestamp) throws
+        -> ImportStep
+    {
         guard !isDryRun else { return { try await database.perform(.read) { try $0.importDecisions(on: users) } } }
-        let prepared = try users.map { try ImportedRows(creating: $0, with: $0.links, now: now) }
-        return { try await transaction(now: now) { try $0.importUsers(users, prepared: prepared) } }
+        let shard = SearchShard.forImport(at: progress)
+        let prepared = try users.map { try ImportedRows(creating: $0, with: $0.links, in: shard, now: now) }
+        return { try await transaction(now: now) { try $0.importUsers(users, prepared: prepared, shard: shard) } }
     }
 
     func noteGrowth() async throws {

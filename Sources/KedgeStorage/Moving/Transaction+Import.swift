@@ -6,7 +6,7 @@ extension Transaction {
     /// It takes its own locks.
     ///
     /// - Parameter prepared: For each user, their rows if they are new and get all of their identities.
-    func importUsers(_ users: [PortableUser], prepared: [ImportedRows]) throws -> [ImportDecision] {
+    func importUsers(_ users: [PortableUser], prepared: [ImportedRows], shard: SearchShard) throws -> [ImportDecision] {
         tellsWebhooks = false
         try connection.run(all: dialect.preparingBulkWrites)
         try lock(identities: users.flatMap { $0.links.map(\.identity.id) }, users: users.map(\.user.id))
@@ -16,13 +16,16 @@ extension Transaction {
         for (index, decision) in decisions.enumerated() {
             switch decision.verdict {
             case .create where decision.skipped.isEmpty: added.append(prepared[index])
-            case .create: added.append(try ImportedRows(creating: users[index], with: decision.added, now: now))
+            case .create:
+                added.append(try ImportedRows(creating: users[index], with: decision.added, in: shard, now: now))
             case .keep: if let rows = try catchUp(users[index], with: decision) { added.append(rows) }
             case .skip: break
             }
         }
+        var tables: [ImportedRows.Table: [[SQLValue]]] = [:]
+        for (table, values) in added.lazy.flatMap(\.rows) { tables[table, default: []].append(values) }
         for table in ImportedRows.Table.allCases {
-            let rows = added.flatMap { $0.rows.lazy.filter { $0.table == table }.map(\.values) }
+            guard let rows = tables[table] else { continue }
             if table == .events { try insert(events: rows) } else { try insert(rows, into: table) }
         }
         return decisions
@@ -57,13 +60,12 @@ extension Transaction {
     }
 
     private func insert(_ rows: [[SQLValue]], into table: ImportedRows.Table) throws {
-        try connection.run(all: rows.statementChunks.map { "\(table.insertion) \(SQL.list($0.map { "\(row: $0)" }))" })
+        try connection.run(all: SQL.inserting(rows, into: table.withColumns, in: dialect))
     }
 
     /// One row stands for all of them until they are queued for the log. Their IDs count up from one random start,
     /// which tells them from the events that other transactions number in between.
     private func insert(events: [[SQLValue]]) throws {
-        guard !events.isEmpty else { return }
         let start = "evt_" + Random.token(bytes: 12)
         func id(_ index: Int) -> String { start + String(1_000_000 + index) }
         let before: Int = try connection.value(of: dialect.lastEventNumber)

@@ -35,10 +35,12 @@ struct PostgresDialect: Dialect {
 
     var gatheringStatistics: [SQL] { ["ANALYZE users, user_names, identities, sessions, grants, events"] }
 
-    /// Each takes a lock, and a server has room for 64 for each connection that it allows.
-    var importBatchLimit: Int { 1000 }
+    /// Each user and identity takes a lock, and a server has room for 64 for each connection that it allows. With two
+    /// steps, the server works on one while the other is on its way or being flushed.
+    var importLimits: ImportLimits { ImportLimits(stepSize: 1000, stepsAtOnce: 2) }
     /// A plan that was made while a table was small would read all of it for every batch.
     var preparingBulkWrites: [SQL] { ["SET LOCAL enable_seqscan = off"] }
+    var bulkInsert: SQL { "INSERT" }
 
     var lastEventNumber: SQL { "SELECT coalesce(pg_sequence_last_value(\(Self.eventNumbers)::regclass), 0)" }
 

@@ -1,12 +1,16 @@
 import CKedgePostgres
 import FoundationEssentials
+import KedgeCore
 
 /// PostgreSQL's text cannot hold NUL. So NUL is stored as the bytes 1, 2 and the byte 1 as 1, 1, and no two texts
 /// become one.
 private enum StoredText {
-    static func encode(_ text: String) -> [UInt8] {
-        guard text.utf8.contains(where: { $0 <= 1 }) else { return Array(text.utf8) }
-        return text.utf8.flatMap { $0 <= 1 ? [1, 2 - $0] : [$0] }
+    static func encode(_ text: String, into buffer: inout [UInt8]) {
+        guard text.containsByte(where: { $0 <= 1 }) else {
+            buffer += text.utf8
+            return
+        }
+        buffer += text.utf8.flatMap { $0 <= 1 ? [1, 2 - $0] : [$0] }
     }
 
     static func decode(_ stored: UnsafeRawBufferPointer) -> String {
@@ -32,17 +36,19 @@ struct PostgresParameters {
 
     init(_ values: [SQLValue]) {
         for value in values {
-            let (bytes, format): ([UInt8]?, Int32) =
-                switch value {
-                case .null: (nil, 0)
-                case .integer(let number): (Array(String(number).utf8), 0)
-                case .text(let text): (StoredText.encode(text), 0)
-                case .bytes(let data): (Array(data), 1)
-                }
-            offsets.append(bytes == nil ? nil : buffer.count)
-            lengths.append(Int32(clamping: bytes?.count ?? 0))
-            formats.append(format)
-            buffer += bytes ?? []
+            let start = buffer.count
+            var isBinary = false
+            switch value {
+            case .null: break
+            case .integer(let number): buffer += String(number).utf8
+            case .text(let text): StoredText.encode(text, into: &buffer)
+            case .bytes(let data):
+                buffer += data
+                isBinary = true
+            }
+            offsets.append(value == .null ? nil : start)
+            lengths.append(Int32(clamping: buffer.count - start))
+            formats.append(isBinary ? 1 : 0)
             buffer.append(0)
         }
     }

@@ -1,10 +1,16 @@
 extension Array {
     /// The elements in order, grouped so that one statement can serve many. A connection keeps a prepared statement
-    /// for each length of a list, so there are only two: what does not fill a chunk goes one at a time.
+    /// for each length of a list, so there are only three.
     var statementChunks: [[Element]] {
-        let size = 50
-        let filled = count - count % size
-        return stride(from: 0, to: filled, by: size).map { Array(self[$0..<$0 + size]) } + self[filled...].map { [$0] }
+        var chunks: [[Element]] = []
+        var rest = self[...]
+        for size in [50, 7, 1] {
+            while rest.count >= size {
+                chunks.append(Array(rest.prefix(size)))
+                rest = rest.dropFirst(size)
+            }
+        }
+        return chunks
     }
 }
 

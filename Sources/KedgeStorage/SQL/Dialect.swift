@@ -25,10 +25,11 @@ protocol Dialect: Sendable {
     /// Counts the large tables after a migration or an import, where their queries would otherwise be planned blindly.
     var gatheringStatistics: [SQL] { get }
 
-    /// How many users and identities one transaction of an import may have.
-    var importBatchLimit: Int { get }
-    /// Begins such a transaction.
+    var importLimits: ImportLimits { get }
+    /// Begins a transaction of an import.
     var preparingBulkWrites: [SQL] { get }
+    /// The verb for inserting many rows, where a failure ends the transaction.
+    var bulkInsert: SQL { get }
 
     /// Selects the last number that an event was given, or 0.
     var lastEventNumber: SQL { get }

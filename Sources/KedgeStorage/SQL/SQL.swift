@@ -14,6 +14,8 @@ struct SQL: Sendable, ExpressibleByStringInterpolation, StringInterpolationProto
         case text(String)
         case value(SQLValue)
         case list([SQLValue])
+        /// Values whose placeholders the text has already.
+        case numbered([SQLValue])
     }
 
     private var parts: [Part] = []
@@ -45,6 +47,7 @@ struct SQL: Sendable, ExpressibleByStringInterpolation, StringInterpolationProto
             case .list(let row):
                 for index in row.indices { bind(row[index], after: index == 0 ? "($" : ", $") }
                 text += ")"
+            case .numbered(let known): values += known
             }
         }
         return (text, values)
@@ -54,6 +57,22 @@ struct SQL: Sendable, ExpressibleByStringInterpolation, StringInterpolationProto
     var joined: SQL {
         let (text, values) = compiled
         return values.isEmpty ? SQL(stringLiteral: text) : self
+    }
+
+    /// Whole statements, which cannot be part of another. Spelling out their placeholders would take as long as running
+    /// them, so those of one length share their text.
+    ///
+    /// - Parameter table: With its list of columns.
+    static func inserting(_ rows: [[SQLValue]], into table: SQL, in dialect: any Dialect) -> [SQL] {
+        var texts: [Int: String] = [:]
+        return rows.statementChunks.map { chunk in
+            var spelled: SQL { "\(dialect.bulkInsert) INTO \(table) VALUES \(list(chunk.map { "\(row: $0)" }))" }
+            let text = texts[chunk.count] ?? spelled.compiled.text
+            texts[chunk.count] = text
+            var statement = SQL(stringLiteral: text)
+            statement.parts += chunk.map(Part.numbered)
+            return statement
+        }
     }
 
     static func list(_ items: [SQL]) -> SQL {

@@ -11,7 +11,7 @@ extension Schema {
             Step("counters and credentials", counters + credentials),
             Step("users", users),
             Step("names", work: fillUserNames),
-            Step("name index", userNameIndexes),
+            Step("search indexes", searchIndexes),
         ]
     }
 

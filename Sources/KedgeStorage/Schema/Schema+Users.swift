@@ -50,12 +50,25 @@ extension Schema {
             """,
             "CREATE INDEX refused_sign_ins_by_user ON refused_sign_ins (user_id, number)",
             "CREATE INDEX refused_sign_ins_by_time ON refused_sign_ins (happened_at)",
-            "CREATE TABLE user_names (term \(text) NOT NULL, user_id \(text) NOT NULL)",
+            "ALTER TABLE identities ADD COLUMN search_shard BIGINT NOT NULL DEFAULT 0",
+            """
+            CREATE TABLE user_names (
+                term \(text) NOT NULL, user_id \(text) NOT NULL, search_shard BIGINT NOT NULL DEFAULT 0)
+            """,
         ]
     }
 
-    /// Made once the table is full, which is much quicker.
-    var userNameIndexes: [SQL] { ["CREATE INDEX user_names_by_term ON user_names (term, user_id)"] }
+    /// Made once the names are all there, which is much quicker.
+    var searchIndexes: [SQL] {
+        [
+            "CREATE INDEX user_names_by_term ON user_names (search_shard, term, user_id)",
+            "DROP INDEX identities_by_email",
+            """
+            CREATE INDEX identities_by_email ON identities (search_shard, search_email, user_id)
+            WHERE search_email IS NOT NULL
+            """,
+        ]
+    }
 
     /// Neither database can fold the case of every alphabet, so the names pass through Kedge.
     func fillUserNames(on connection: any Connection, progress: (_ identities: Int) -> Void) throws {
@@ -68,14 +81,14 @@ extension Schema {
                 SELECT id, user_id, \(dialect.member("displayName", of: "profile")) FROM identities
                 WHERE id > \(last) ORDER BY id LIMIT \(batchSize)
                 """)
-            var names: [SQL] = []
+            var names: [[SQLValue]] = []
             for row in rows {
                 last = try row.next()
                 let userID: UserID = try row.next()
                 let terms = try row.next(String?.self).map(DisplayName.searchTerms) ?? []
-                names += terms.map { "(\($0), \(userID))" }
+                names += terms.map { [$0.sqlValue, userID.sqlValue] }
             }
-            try connection.run(all: names.statementChunks.map { "INSERT INTO user_names VALUES \(SQL.list($0))" })
+            try connection.run(all: SQL.inserting(names, into: "user_names (term, user_id)", in: dialect))
             guard rows.count == batchSize else { return }
             done += batchSize
             if done.isMultiple(of: batchSize * 25) { progress(done) }

@@ -152,20 +152,22 @@ extension Identity {
     /// Of `identities i`.
     static let columns: SQL = "i.id, i.provider, i.profile"
     static let linkOrder: SQL = "i.linked_at, i.id <> i.user_id, i.id"
-    /// Rows follow it.
-    static let insertion: SQL = """
-        INSERT INTO identities (
-            id, user_id, provider, profile, search_handle, search_email, linked_at, last_seen_at, is_imported) VALUES
+    /// With the columns that `row` fills.
+    static let tableWithColumns: SQL = """
+        identities (
+            id, user_id, provider, profile, search_handle, search_email, linked_at, last_seen_at, is_imported, search_shard)
         """
 
     /// Nobody knows the handle of the others.
     var isSearchable: Bool { !isPasskey && !isOfOldSystem }
 
-    func row(of userID: UserID, linkedAt: Timestamp, isSearchable: Bool, isImported: Bool = false) throws -> [SQLValue]
+    /// - Parameter shard: Nil unless an import brings it.
+    func row(of userID: UserID, linkedAt: Timestamp, isSearchable: Bool, importedInto shard: SearchShard? = nil) throws
+        -> [SQLValue]
     {
         try sqlRow(
             id, userID, provider, JSON.encode(profile).text, isSearchable ? profile.searchHandle : "",
-            profile.searchEmail, linkedAt, linkedAt, isImported)
+            profile.searchEmail, linkedAt, linkedAt, shard != nil, shard ?? .first)
     }
 
     init(_ row: Row) throws { try self.init(id: row.next(), provider: row.next(), profile: row.nextJSON()) }

@@ -10,8 +10,10 @@ extension SQLStore {
     }
 
     func providers(knowing address: String) async throws -> [String] {
-        let statement: SQL =
-            "SELECT DISTINCT provider FROM identities WHERE search_email = \(address) ORDER BY provider"
+        let statement: SQL = """
+            SELECT DISTINCT provider FROM identities
+            WHERE search_shard IN (\(SearchShard.numbers)) AND search_email = \(address) ORDER BY provider
+            """
         return try await query(.read, for: address, statement) { try $0.next() }
     }
 

@@ -70,7 +70,8 @@ extension Transaction {
     }
 
     func insertion(of identity: Identity, for user: User, isSearchable: Bool = true) throws -> SQL {
-        try "\(Identity.insertion) \(row: identity.row(of: user.id, linkedAt: now, isSearchable: isSearchable))"
+        let row = try identity.row(of: user.id, linkedAt: now, isSearchable: isSearchable)
+        return "INSERT INTO \(Identity.tableWithColumns) VALUES \(row: row)"
     }
 
     func erasure(of identity: Identity) -> [SQL] {

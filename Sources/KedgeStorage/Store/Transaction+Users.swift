@@ -127,12 +127,16 @@ extension Transaction {
         for id in ids {
             let (old, new) = (before[id] ?? [], after[id] ?? [])
             guard old.map(\.data) != new.map(\.data) else { continue }
-            let removals: [SQL] = old.map { "DELETE FROM user_names WHERE term = \($0) AND user_id = \(id)" }
+            let removals: [SQL] = old.map {
+                "DELETE FROM user_names WHERE search_shard IN (\(SearchShard.numbers)) AND term = \($0) AND user_id = \(id)"
+            }
             try connection.run(all: removals + new.map { indexing($0, of: id) })
         }
     }
 
-    private func indexing(_ term: String, of id: UserID) -> SQL { "INSERT INTO user_names VALUES (\(term), \(id))" }
+    private func indexing(_ term: String, of id: UserID) -> SQL {
+        "INSERT INTO user_names (term, user_id) VALUES (\(term), \(id))"
+    }
 
     private func saving(_ user: User) throws -> SQL {
         try """

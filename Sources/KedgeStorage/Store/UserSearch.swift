@@ -35,22 +35,26 @@ struct UserSearch: Sendable {
         guard !prefix.isEmpty else {
             return "SELECT '', id FROM users WHERE is_guest = 0 AND id > \(position.userID) ORDER BY id LIMIT \(limit)"
         }
-        func matches(in column: SQL, of table: SQL, startingWith prefix: String) -> SQL {
+        // Repeats must not use up a limit: the page would then go on in another index, past rows that were never read.
+        func matches(in column: SQL, of table: SQL, shard: SearchShard?, startingWith prefix: String) -> SQL {
             let isBehind = position.term.utf8.lexicographicallyPrecedes(prefix.utf8)
             let start = isBehind ? Position(term: prefix, userID: "") : position
+            let inShard: SQL = shard.map { "search_shard = \($0.literal) AND" } ?? ""
             return """
                 SELECT * FROM (
-                    SELECT \(column), user_id FROM \(table)
-                    WHERE (\(column), user_id) > (\(start.term), \(start.userID)) AND \(column) < \(prefix + "\u{10FFFF}")
+                    SELECT DISTINCT \(column), user_id FROM \(table)
+                    WHERE \(inShard) (\(column), user_id) > (\(start.term), \(start.userID))
+                        AND \(column) < \(prefix + "\u{10FFFF}")
                     ORDER BY \(column), user_id LIMIT \(limit)) AS matches
                 """
         }
-        return """
-            \(matches(in: "search_handle", of: "identities", startingWith: prefix))
-            UNION \(matches(in: "search_email", of: "identities", startingWith: prefix))
-            UNION \(matches(in: "term", of: "user_names", startingWith: namePrefix.nonEmpty ?? prefix))
-            ORDER BY 1, 2 LIMIT \(limit)
-            """
+        var found = matches(in: "search_handle", of: "identities", shard: nil, startingWith: prefix)
+        for shard in SearchShard.all {
+            let addresses = matches(in: "search_email", of: "identities", shard: shard, startingWith: prefix)
+            let names = matches(in: "term", of: "user_names", shard: shard, startingWith: namePrefix.nonEmpty ?? prefix)
+            found = "\(found) UNION ALL \(addresses) UNION ALL \(names)"
+        }
+        return "SELECT DISTINCT * FROM (\(found)) AS found ORDER BY 1, 2 LIMIT \(limit)"
     }
 
     /// Whether the user is listed at this position, and not at an earlier one.

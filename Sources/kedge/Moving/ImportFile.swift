@@ -15,6 +15,8 @@ struct ImportFile {
         var identityCount: Int = 0
         /// All that it has is addresses that `allow` does not admit.
         var isRefusedByAllow: Bool = false
+        /// An earlier row's user has one of its identities' IDs for their own. Once the identity exists, that ID is taken.
+        var mustFollowEarlierRows: Bool = false
     }
 
     struct Omission: Sendable {
@@ -32,6 +34,7 @@ struct ImportFile {
     private let map: ProviderMap
     private let now: Timestamp
     private let verifiedAddresses: Fingerprints
+    private var rowsRead: Int = 0
     private var userIDs: Fingerprints = Fingerprints()
     private var identityIDs: Fingerprints = Fingerprints()
 
@@ -51,9 +54,13 @@ struct ImportFile {
         _ = try reader.rewind()
     }
 
+    /// From 0 to 1.
+    var progress: Double { min(1, Double(rowsRead) / Double(rowCount)) }
+
     /// Nil at the end.
     mutating func next() throws -> Entry? {
         guard let row = try reader.next() else { return nil }
+        rowsRead += 1
         var entry = Entry(line: row.line)
         do {
             let old = try format.read(row, now: now)
@@ -106,6 +113,10 @@ struct ImportFile {
         }
         entry.isRefusedByAllow =
             !user.links.isEmpty && user.links.allSatisfy { refusedAddresses.contains($0.identity.id) }
+        let ownIDs = ([old.user.id] + old.mergedIDs).map(\.description)
+        entry.mustFollowEarlierRows = user.links.contains {
+            userIDs.contains($0.identity.id) && !ownIDs.contains($0.identity.id.description)
+        }
         entry.user = user
     }
 

@@ -12,6 +12,13 @@ struct Importer {
         let step: MovingStore.ImportStep
     }
 
+    private struct Outcome {
+        let entries: [ImportFile.Entry]
+        let decisions: [ImportDecision]
+        let size: Int
+        let elapsed: Duration
+    }
+
     /// How long a batch should hold the store. A node that has waited three seconds for it gives up.
     private static let longestStep: Duration = .seconds(1)
     private static let smallestBatch: Int = 100
@@ -25,50 +32,62 @@ struct Importer {
     let isDryRun: Bool
     let clock: any TimeSource
 
-    /// The next batch is read and prepared while the store writes this one.
+    /// While the store writes one batch, the next is prepared and the last is counted.
     func run(_ file: inout ImportFile, progress: (_ rows: Int) -> Void) async throws -> ImportReport {
         var report = ImportReport()
         var size = Self.smallestBatch
         var nextGrowth = Self.firstGrowth
-        var batch = try nextBatch(of: &file, size: size)
-        while !batch.entries.isEmpty {
-            let step = batch.step
-            async let outcome = perform(step)
-            let following = try nextBatch(of: &file, size: size)
-            let (decisions, elapsed) = try await outcome
+        var running: [Task<Outcome, any Error>] = []
+        repeat {
+            let batch = try nextBatch(of: &file, size: size)
+            let hasRoomForIt = batch != nil && running.count < store.importLimits.stepsAtOnce
+            let outcome = hasRoomForIt || running.isEmpty ? nil : try await running.removeFirst().value
+            if let batch { running.append(start(batch, beside: running)) }
+            guard let outcome else { continue }
 
-            var remaining = decisions[...]
-            for entry in batch.entries { report.add(entry, entry.user == nil ? nil : remaining.popFirst()) }
+            var decisions = outcome.decisions[...]
+            for entry in outcome.entries { report.add(entry, entry.user == nil ? nil : decisions.popFirst()) }
             progress(report.rows)
             if report.addedUsers >= nextGrowth, !isDryRun {
                 // It only makes queries quicker, so its failure must not stop the import.
                 try? await store.noteGrowth()
                 nextGrowth *= 10
             }
-            let fitting = Double(batch.size) * (Self.longestStep / max(elapsed, .milliseconds(1)))
-            size = max(Self.smallestBatch, min(Int(fitting), size * 2, store.importBatchLimit))
-            batch = following
-            if elapsed > Self.longestStep / 4 { releaseFreeMemory() }
-            if !isDryRun { try await Task.sleep(for: min(Self.pause, elapsed / 25)) }
-        }
+            let fitting = Double(outcome.size) * (Self.longestStep / max(outcome.elapsed, .milliseconds(1)))
+            size = max(Self.smallestBatch, min(Int(fitting), size * 2, store.importLimits.stepSize))
+            if outcome.elapsed > Self.longestStep / 4 { releaseFreeMemory() }
+        } while !running.isEmpty
         return report
     }
 
-    private func nextBatch(of file: inout ImportFile, size wanted: Int) throws -> Batch {
+    /// Nil at the end of the file.
+    private func nextBatch(of file: inout ImportFile, size wanted: Int) throws -> Batch? {
+        let progress = file.progress
         var entries: [ImportFile.Entry] = []
         var size = 0
         while size < wanted, let entry = try file.next() {
             entries.append(entry)
             size += 1 + entry.identityCount + (entry.user?.mergedIDs.count ?? 0)
         }
-        let step = try store.prepareImport(of: entries.compactMap(\.user), isDryRun: isDryRun, now: clock.now)
+        guard !entries.isEmpty else { return nil }
+        let users = entries.compactMap(\.user)
+        let step = try store.prepareImport(of: users, at: progress, isDryRun: isDryRun, now: clock.now)
         return Batch(entries: entries, size: size, step: step)
     }
 
-    @concurrent
-    private func perform(_ step: MovingStore.ImportStep) async throws -> ([ImportDecision], elapsed: Duration) {
+    private func start(_ batch: Batch, beside running: [Task<Outcome, any Error>]) -> Task<Outcome, any Error> {
+        let predecessors = batch.entries.contains(where: \.mustFollowEarlierRows) ? running : []
+        return Task.detached {
+            for predecessor in predecessors { _ = try await predecessor.value }
+            return try await perform(batch)
+        }
+    }
+
+    private func perform(_ batch: Batch) async throws -> Outcome {
         let start = ContinuousClock.now
-        let decisions = try await SystemClock().retrying(for: Self.patience) { try await step() }
-        return (decisions, .now - start)
+        let decisions = try await SystemClock().retrying(for: Self.patience) { try await batch.step() }
+        let elapsed = ContinuousClock.now - start
+        if !isDryRun { try await Task.sleep(for: min(Self.pause, elapsed / 25)) }
+        return Outcome(entries: batch.entries, decisions: decisions, size: batch.size, elapsed: elapsed)
     }
 }

@@ -99,7 +99,7 @@ import Testing
         _ = try await store.merge("other", into: "alice", now: now)
         let link = PortableUser.Link(identity: .sample("old:gone"), linkedAt: now, credential: nil)
         let imported = PortableUser(user: User(id: "gone", createdAt: now), links: [link], mergedIDs: [])
-        _ = try await store.prepareImport(of: [imported], isDryRun: false, now: now)()
+        _ = try await store.prepareImport(of: [imported], at: 0.5, isDryRun: false, now: now)()
         _ = try await store.deleteUser("gone", now: now)
         try await store.record(
             RefusedSignIn(identity: "alice", provider: "atproto", app: "notes", reason: .banned, at: now))
