@@ -22,6 +22,8 @@ struct Importer {
     /// How long a batch should hold the store. A node that has waited three seconds for it gives up.
     private static let longestStep: Duration = .seconds(1)
     private static let smallestBatch: Int = 100
+    /// The allocator would keep the memory of several such batches, one for each thread that has made one.
+    private static let largeBatch: Int = 2000
     private static let firstGrowth: Int = 2000
     /// SQLite's lock has no queue: another process gets it only if it is free when that one tries.
     private static let pause: Duration = .milliseconds(30)
@@ -39,6 +41,7 @@ struct Importer {
         var nextGrowth = Self.firstGrowth
         var running: [Task<Outcome, any Error>] = []
         repeat {
+            if size >= Self.largeBatch { releaseFreeMemory() }
             let batch = try nextBatch(of: &file, size: size)
             let hasRoomForIt = batch != nil && running.count < store.importLimits.stepsAtOnce
             let outcome = hasRoomForIt || running.isEmpty ? nil : try await running.removeFirst().value
@@ -55,7 +58,6 @@ struct Importer {
             }
             let fitting = Double(outcome.size) * (Self.longestStep / max(outcome.elapsed, .milliseconds(1)))
             size = max(Self.smallestBatch, min(Int(fitting), size * 2, store.importLimits.stepSize))
-            if outcome.elapsed > Self.longestStep / 4 { releaseFreeMemory() }
         } while !running.isEmpty
         return report
     }
