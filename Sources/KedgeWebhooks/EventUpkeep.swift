@@ -46,7 +46,7 @@ package final class EventUpkeep: Sendable {
 
     /// Runs until it is cancelled.
     package func run() async {
-        async let measuring: Void = PeriodicJob(name: "measureWebhooks", interval: .seconds(2), clock: clock, log: log)
+        async let measuring: Void = PeriodicJob(name: "measureWebhooks", interval: .seconds(5), clock: clock, log: log)
             .run(measure)
         await PeriodicJob(name: "sweepEvents", interval: .minutes(1), clock: clock, log: log).run(sweep)
         await measuring

@@ -9,7 +9,7 @@ package final class WebhookSender: Sendable {
     private enum Lane {
         case new, backlog
 
-        var pollInterval: Duration { self == .new ? .milliseconds(250) : .seconds(1) }
+        var pollInterval: Duration { self == .new ? .milliseconds(500) : .seconds(1) }
     }
 
     private struct Receiver {
@@ -49,7 +49,7 @@ package final class WebhookSender: Sendable {
 
     /// Runs until it is cancelled.
     package func run() async {
-        let tending = PeriodicJob(name: "tendWebhookQueues", interval: .seconds(2), clock: clock, log: log)
+        let tending = PeriodicJob(name: "tendWebhookQueues", interval: .seconds(5), clock: clock, log: log)
         await withDiscardingTaskGroup { group in
             group.addTask { await self.run(.new, as: "deliverWebhooks") }
             group.addTask { await self.run(.backlog, as: "retryWebhooks") }

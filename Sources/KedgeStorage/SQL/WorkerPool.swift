@@ -1,4 +1,5 @@
 import Dispatch
+import KedgeCore
 import KedgeSessions
 import Synchronization
 
@@ -69,7 +70,8 @@ final class WorkerPool: Sendable {
             if try state.waiting.add(job), let index = state.idle.popLast() {
                 lanes[index].thread.async { self.drain(lane: index) }
             }
-            if !state.isWatched { watch() }
+            // No job can be overdue sooner, and each wake-up costs an idle node time.
+            if !state.isWatched { watch(after: Self.longestWait) }
             state.isWatched = true
         }
     }
@@ -88,14 +90,16 @@ final class WorkerPool: Sendable {
         }
     }
 
-    private func watch() { watchdog.asyncAfter(deadline: .now() + .milliseconds(250)) { self.failOverdueJobs() } }
+    private func watch(after pause: Duration) {
+        watchdog.asyncAfter(deadline: .now() + .milliseconds(Int(pause.milliseconds))) { self.failOverdueJobs() }
+    }
 
     private func failOverdueJobs() {
         let now = ContinuousClock.now
         let overdue: [any Job] = state.withLock { state in
             let unstarted = state.waiting.removeAll { now - $0.submittedAt > Self.longestWait }
             state.isWatched = !state.waiting.isEmpty || !state.running.isEmpty
-            if state.isWatched { watch() }
+            if state.isWatched { watch(after: .milliseconds(250)) }
             return unstarted
                 + state.running.values.joined().filter { !$0.access.isLong && now - $0.submittedAt > Self.longestStep }
         }

@@ -17,11 +17,14 @@ extension SQLStore {
                 AND \(isOver("claimed_at", after: Self.logClaimLifetime))
             ORDER BY written_at
             """
-        if try await !finds(.read, "\(free) LIMIT 1") {
-            // An import has the database to itself until it is done, and then its events wait for all others.
-            let isDone = isOver(
-                "(SELECT max(written_at) FROM unlogged_imports)", after: includingRecent ? 0 : Self.writersHeadStart)
-            guard try await finds(.read, "SELECT 1 WHERE \(isDone)") else { return [] }
+        // An import has the database to itself until it is done, and then its events wait for all others.
+        let isImportDone = isOver(
+            "(SELECT max(written_at) FROM unlogged_imports)", after: includingRecent ? 0 : Self.writersHeadStart)
+        let found = try await database.perform(.read) {
+            try $0.run(all: ["\(free) LIMIT 1", "SELECT 1 WHERE \(isImportDone)"]).map { !$0.isEmpty }
+        }
+        if found.first != true {
+            guard found.last == true else { return [] }
             try await queueImportedEvents()
         }
         return try await database.perform(.write) { connection in

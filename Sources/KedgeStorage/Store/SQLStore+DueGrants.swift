@@ -13,11 +13,12 @@ extension SQLStore {
             AND (lease_until IS NULL OR lease_until <= \(dialect.leaseClock(now)))
             """
         guard !skipped.isEmpty else {
-            let statement: SQL = """
-                SELECT key, \(StoredGrant.issuer) FROM grants WHERE \(scheduled) AND work_at <= \(now)
-                ORDER BY work_at LIMIT \(limit)
+            let due: SQL = """
+                SELECT key, \(StoredGrant.issuer) FROM grants WHERE \(scheduled) AND work_at <= \(now) ORDER BY work_at
                 """
-            return try await query(.read, statement) { try (id: $0.next(), issuer: $0.next()) }
+            // PostgreSQL plans a statement anew each time if its limit is a parameter, and most looks find nothing.
+            guard try await finds(.read, "\(due) LIMIT 1") else { return [] }
+            return try await query(.read, "\(due) LIMIT \(limit)") { try (id: $0.next(), issuer: $0.next()) }
         }
 
         // Only `grants_by_issuer` has this order. Asked for one issuer with `=`, a planner may choose another index.
