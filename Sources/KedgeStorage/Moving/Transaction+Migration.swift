@@ -14,7 +14,7 @@ extension Transaction {
         guard try !hasHad(session.hash) else { return .created(userID: token.userID, events: []) }
         let imported: SQL = """
             SELECT \(User.columns), u.is_migration_closed, u.needs_second_factor FROM users u
-            WHERE u.id = \(token.userID) AND u.is_imported = 1
+            WHERE u.id = \(token.userID) AND \(filter: "u.is_imported = 1")
             \(dialect.forUpdate(of: "u"))
             """
         guard let row = try connection.run(imported).first else {
@@ -50,7 +50,8 @@ extension Transaction {
         let closings = users.sorted().statementChunks.map { chunk -> SQL in
             """
             UPDATE users SET is_migration_closed = 1
-            WHERE id IN (\(SQL.list(of: chunk))) AND is_imported = 1 AND is_migration_closed = 0 AND \(condition)
+            WHERE id IN (\(SQL.list(of: chunk))) AND \(filter: "is_imported = 1 AND is_migration_closed = 0")
+                AND \(condition)
             RETURNING id
             """
         }

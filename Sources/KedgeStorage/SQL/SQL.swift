@@ -31,6 +31,12 @@ struct SQL: Sendable, ExpressibleByStringInterpolation, StringInterpolationProto
     mutating func appendInterpolation(row values: [SQLValue]) { parts.append(.list(values)) }
     mutating func appendInterpolation(_ fragment: SQL) { parts += fragment.parts }
 
+    /// A condition on rows that the statement finds by a key, spelled so that no index can serve it. If a partial index
+    /// fits the condition and was empty when PostgreSQL last counted, the server reads all of that index instead.
+    mutating func appendInterpolation(filter condition: SQL) {
+        appendInterpolation("coalesce(\(condition), false)" as SQL)
+    }
+
     /// The text with `$1`, `$2` and so on, which both databases understand, and the values for them.
     var compiled: (text: String, values: [SQLValue]) {
         var text = ""

@@ -41,12 +41,15 @@ extension SQLStore {
 
     func keepForIdentity(_ id: GrantID, now: Timestamp) async throws -> Bool {
         try await transaction(for: id.description, now: now) { transaction in
-            let orphan: SQL = "SELECT identity_id FROM grants WHERE key = \(id) AND \(StoredGrant.isUnused)"
+            let orphan: SQL = "SELECT identity_id FROM grants WHERE key = \(id) AND \(filter: StoredGrant.isUnused)"
             guard let identityID = try transaction.connection.run(orphan).first?.next(IdentityID.self),
                 try transaction.lockOwner(ofIdentity: identityID) != nil
             else { return false }
             try transaction.connection.run(all: [
-                "DELETE FROM grants WHERE identity_id = \(identityID) AND owner = 'identity' AND key <> \(id)",
+                """
+                DELETE FROM grants
+                WHERE identity_id = \(identityID) AND \(filter: "owner = 'identity'") AND key <> \(id)
+                """,
                 """
                 UPDATE grants
                 SET owner = 'identity', work_at = NULL, failure_count = NULL, failed_at = NULL, leased_by = NULL,
@@ -59,7 +62,7 @@ extension SQLStore {
     }
 
     func deleteGrant(_ id: GrantID) async throws {
-        try await write(["DELETE FROM grants WHERE key = \(id) AND owner IN ('nobody', 'link')"])
+        try await write(["DELETE FROM grants WHERE key = \(id) AND \(filter: "owner IN ('nobody', 'link')")"])
     }
 
     func grants(sealedUnder keyID: String, limit: Int) async throws -> [StoredGrant] {

@@ -105,7 +105,8 @@ extension Transaction {
         try connection.finds(
             """
             SELECT 1 FROM grants
-            WHERE key = \(grant) AND owner = 'link' AND work_at > \(now) AND leased_by IS NULL AND failure_count IS NULL
+            WHERE key = \(grant) AND \(filter: "owner = 'link' AND work_at > \(now)")
+                AND leased_by IS NULL AND failure_count IS NULL
             \(dialect.forUpdate(of: "grants"))
             """)
     }

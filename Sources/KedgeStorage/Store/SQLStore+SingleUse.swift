@@ -54,7 +54,8 @@ extension SQLStore {
             """
             UPDATE single_use
             SET is_claimed = 1, key_id = \(replacement.keyID), box = \(replacement.bytes), expires_at = \(expiresAt)
-            WHERE name = \(name) AND expires_at > \(now) AND key_id IS NOT NULL AND is_claimed = 0 RETURNING 1
+            WHERE name = \(name) AND \(filter: "expires_at > \(now) AND key_id IS NOT NULL AND is_claimed = 0")
+            RETURNING 1
             """)
     }
 

@@ -76,11 +76,12 @@ extension Transaction {
 
     func erasure(of identity: Identity) -> [SQL] {
         [
-            orphaning(grantsWhere: "identity_id = \(identity.id) AND owner = 'identity'"),
+            orphaning(grantsWhere: "identity_id = \(identity.id) AND \(filter: "owner = 'identity'")"),
             "DELETE FROM webauthn_credentials WHERE identity_id = \(identity.id)",
             """
             INSERT INTO removed_identities SELECT CAST(\(identity.id.digest) AS TEXT)
-            FROM identities i JOIN users u ON u.id = i.user_id WHERE i.id = \(identity.id) AND u.is_imported = 1
+            FROM identities i JOIN users u ON u.id = i.user_id
+            WHERE i.id = \(identity.id) AND \(filter: "u.is_imported = 1")
             ON CONFLICT DO NOTHING
             """,
             "DELETE FROM identities WHERE id = \(identity.id)",

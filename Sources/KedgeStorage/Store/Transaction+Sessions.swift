@@ -79,10 +79,12 @@ extension Transaction {
         let grantRows = grant.map { sealed -> [SQL] in
             let own = StoredGrant(
                 id: id, identityID: session.identityID, provider: session.provider, owner: .session, sealed: sealed)
-            return ["DELETE FROM grants WHERE key = \(id) AND owner = 'link'", own.insertion]
+            return ["DELETE FROM grants WHERE key = \(id) AND \(filter: "owner = 'link'")", own.insertion]
         }
-        let arrival: SQL =
-            "UPDATE users SET arrived_at = \(now) WHERE id = \(user.id) AND is_imported = 1 AND arrived_at IS NULL"
+        let arrival: SQL = """
+            UPDATE users SET arrived_at = \(now)
+            WHERE id = \(user.id) AND \(filter: "is_imported = 1 AND arrived_at IS NULL")
+            """
         try write(
             [sessionRow, arrival] + (grantRows ?? []), recording: [Event(creating: session, of: user, as: continuation)]
         )
