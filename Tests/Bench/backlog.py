@@ -3,9 +3,12 @@
 import argparse
 import json
 import os
+import shutil
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 import waiting_store
 from measuring import cpu_seconds
@@ -16,12 +19,15 @@ from support.web import Client
 
 REVOCATION_SECONDS: int = 15
 IDLE_PERCENT: int = 2
-WARM_UP_SECONDS: int = 5
+# A node closes the connections that its start needed after 10 s.
+WARM_UP_SECONDS: int = 15
 # A refresh times out after a minute, and only then does Kedge know that its issuer hangs.
 HUNG_WARM_UP_SECONDS: int = 65
 # Half of them are `corp`'s, which is more than Kedge gets to while their issuer hangs.
 REAL_SESSIONS: int = 2000
 CALLS_PER_ISSUER: int = 32
+# Kedge makes this many attempts at once, before it slows down for a receiver that fails.
+FIRST_RETRIES: int = 32
 
 
 class Peers:
@@ -123,7 +129,7 @@ class Bench:
     def webhook_backlog(self) -> bool:
         is_met = self.idle("Idle CPU with a webhook's backlog", webhooks=[self.webhook])
         [row] = json.loads(self.node.command("webhooks", "list", "--json"))
-        assert row["pending"] == self.waiting and self.peers.deliveries > self.seconds / 2, row
+        assert row["pending"] == self.waiting and self.peers.deliveries > FIRST_RETRIES, row
         return is_met
 
     def overdue_grants(self) -> bool:
@@ -134,8 +140,15 @@ class Bench:
         assert self.peers.token_requests > max(CALLS_PER_ISSUER, len(failures)), f"It did not hang: {failures[:1]}"
         return is_met
 
+    def fill_file_cache(self) -> None:
+        """Some machines drop files from memory after a minute without use, and others keep them."""
+        for file in filter(Path.is_file, self.stage.folder.rglob("*")):
+            with suppress(FileNotFoundError), file.open("rb") as content, open(os.devnull, "wb") as nowhere:
+                shutil.copyfileobj(content, nowhere)
+
     def revocation(self) -> bool:
         """People sign in all the while, one after another."""
+        self.fill_file_cache()
         self.start()
         count = waiting_store.retired_sessions(self.waiting)
         start = time.monotonic()

@@ -25,6 +25,10 @@ package protocol SessionStore: Sendable {
     /// Expired or not. It reads an index entry for each.
     func countSessions(in group: SessionGroup) async throws -> Int
 
+    /// Up to `limit` of the group's sessions, in as many batches as the store can end at once. No user has sessions in
+    /// two of them. The cost does not depend on how many sessions there are.
+    func nextBatches(of group: SessionGroup, limit: Int) async throws -> [[SessionHash]]
+
     /// It reads an index entry for each session.
     func providersWithSessions() async throws -> [String]
 
@@ -42,7 +46,7 @@ package protocol SessionStore: Sendable {
     func record(_ uses: [SessionUse]) async throws -> Set<SessionHash>
 
     /// Deletes the sessions and their restore keys. A grant whose last session goes becomes an orphan, with no failure
-    /// and `workAt` at `now`; its lease is left alone. A guest is deleted with their last session.
+    /// and `workAt` at `now` or at the batch's time; its lease is left alone. A guest is deleted with their last session.
     func end(_ selection: SessionSelection, reason: EndReason, now: Timestamp) async throws -> [Event]
 
     /// Without a cursor: no sessions, and a cursor for the present.
@@ -120,8 +124,8 @@ package enum SessionSelection: Sendable {
     /// Every session of the sign-in that began with this one.
     case signIn(SessionHash, identity: IdentityID)
     case upstream(provider: String, session: String)
-    /// Up to `limit` of the group's sessions, at a cost that does not depend on how many sessions there are.
-    case batch(of: SessionGroup, limit: Int)
+    /// One of `nextBatches`.
+    case batch([SessionHash], revokingGrantsAt: Timestamp)
     /// Up to `limit` sessions whose `expiresAt` is at or before this moment.
     case expired(by: Timestamp, limit: Int)
 }

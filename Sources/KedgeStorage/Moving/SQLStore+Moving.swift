@@ -2,7 +2,9 @@ import KedgeCore
 import KedgeSessions
 
 extension SQLStore {
-    var importLimits: ImportLimits { dialect.importLimits }
+    var importLimits: ImportLimits {
+        ImportLimits(stepSize: dialect.importStepSize, stepsAtOnce: dialect.bulkStepsAtOnce)
+    }
 
     func prepareImport(of users: [PortableUser], at progress: Double, isDryRun: Bool, now: Timestamp) throws
         -> ImportStep

@@ -35,11 +35,13 @@ struct PostgresDialect: Dialect {
 
     var gatheringStatistics: [SQL] { ["ANALYZE users, user_names, identities, sessions, grants, events"] }
 
-    /// Each user and identity takes a lock, and a server has room for 64 for each connection that it allows. With two
-    /// steps, the server works on one while the other is on its way or being flushed.
-    var importLimits: ImportLimits { ImportLimits(stepSize: 1000, stepsAtOnce: 2) }
-    /// A plan that was made while a table was small would read all of it for every batch.
-    var preparingBulkWrites: [SQL] { ["SET LOCAL enable_seqscan = off"] }
+    /// Each user and identity takes a lock, and a server has room for 64 for each connection that it allows.
+    var importStepSize: Int { 1000 }
+    /// The server works on one while the other is on its way or being flushed.
+    var bulkStepsAtOnce: Int { 2 }
+    /// A plan that was made while a table was small would read all of it for every batch. A plan that has no other
+    /// way then looks so costly that the server would compile it to machine code each time.
+    var preparingBulkWrites: [SQL] { ["SET LOCAL enable_seqscan = off", "SET LOCAL jit = off"] }
     var bulkInsert: SQL { "INSERT" }
 
     var lastEventNumber: SQL { "SELECT coalesce(pg_sequence_last_value(\(Self.eventNumbers)::regclass), 0)" }

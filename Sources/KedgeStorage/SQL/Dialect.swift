@@ -25,8 +25,11 @@ protocol Dialect: Sendable {
     /// Counts the large tables after a migration or an import, where their queries would otherwise be planned blindly.
     var gatheringStatistics: [SQL] { get }
 
-    var importLimits: ImportLimits { get }
-    /// Begins a transaction of an import.
+    /// How many users and identities one step of an import takes.
+    var importStepSize: Int { get }
+    /// How many steps of an import, or of a revocation of many sessions, are worth running at once.
+    var bulkStepsAtOnce: Int { get }
+    /// Begins such a step.
     var preparingBulkWrites: [SQL] { get }
     /// The verb for inserting many rows, where a failure ends the transaction.
     var bulkInsert: SQL { get }

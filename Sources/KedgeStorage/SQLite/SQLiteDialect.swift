@@ -21,7 +21,8 @@ struct SQLiteDialect: Dialect {
     var gatheringStatistics: [SQL] { [] }
 
     /// A commit writes each page that it has touched once, so large ones write much less in all.
-    var importLimits: ImportLimits { ImportLimits(stepSize: 8000, stepsAtOnce: 1) }
+    var importStepSize: Int { 8000 }
+    var bulkStepsAtOnce: Int { 1 }
     var preparingBulkWrites: [SQL] { ["PRAGMA cache_size = -28672"] }
     /// A plain insertion would first copy each page that it changes, so that it could be undone by itself.
     var bulkInsert: SQL { "INSERT OR ROLLBACK" }

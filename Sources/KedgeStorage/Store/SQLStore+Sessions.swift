@@ -30,14 +30,6 @@ extension SQLStore {
         return try await query(userID == nil ? .scan : .read, for: userID?.description, statement, Session.init)
     }
 
-    func countSessions(in group: SessionGroup) async throws -> Int {
-        try await database.perform(.scan) { try $0.value(of: "SELECT count(*) FROM sessions WHERE \(group.condition)") }
-    }
-
-    func providersWithSessions() async throws -> [String] {
-        try await query(.scan, "SELECT DISTINCT provider FROM sessions ORDER BY provider") { try $0.next() }
-    }
-
     func replaceCredentials(
         of hash: SessionHash, revision: Int, with credentials: Credentials, use: SessionUse?
     ) async throws -> Bool {
@@ -91,9 +83,14 @@ extension SQLStore {
             return []
         }
         return try await transaction(for: selection.party, now: now) { transaction in
+            var revocationTime = now
+            if case .batch(_, let moment) = selection {
+                revocationTime = moment
+                try transaction.connection.run(all: dialect.preparingBulkWrites)
+            }
             try transaction.lockUsers(of: selection)
             let locked = try transaction.lockSessions(selection)
-            try transaction.end(locked, reason: reason)
+            try transaction.end(locked, reason: reason, revokingGrantsAt: revocationTime)
             try transaction.closeMigration(afterEnding: selection, of: locked.map(\.user.id))
             try transaction.deleteGuestsWithoutSessions()
             return transaction.events

@@ -24,10 +24,7 @@ extension Transaction {
         case .upstream(let provider, let session):
             return try lockSessions(
                 where: "s.provider = \(provider) AND s.upstream_session = \(session) ORDER BY s.hash")
-        case .batch(let group, let limit):
-            let hashes: [SessionHash] = try connection.run(
-                "SELECT hash FROM sessions WHERE \(group.condition) ORDER BY \(group.order) LIMIT \(limit)"
-            ).map { try $0.next() }
+        case .batch(let hashes, _):
             let chunks = hashes.inLockOrder(by: \.description).statementChunks
             return try lockSessions(
                 by: chunks.map { locking(where: "s.hash IN (\(SQL.list(of: $0))) ORDER BY s.hash") })
@@ -37,7 +34,7 @@ extension Transaction {
         }
     }
 
-    func end(_ locked: [LockedSession], reason: EndReason) throws {
+    func end(_ locked: [LockedSession], reason: EndReason, revokingGrantsAt moment: Timestamp? = nil) throws {
         let hashes = locked.map(\.session.hash).inLockOrder(by: \.description)
         let endings = hashes.statementChunks.flatMap { chunk -> [SQL] in
             let condition: SQL = "hash IN (\(SQL.list(of: chunk)))"
@@ -51,7 +48,9 @@ extension Transaction {
             ]
         }
         // These rows are not locked yet, and only a statement for each takes them in order.
-        let orphanings = locked.map(\.session).inLockOrder(by: \.grantID.description).flatMap(releasingGrant)
+        let orphanings = locked.map(\.session).inLockOrder(by: \.grantID.description).flatMap {
+            releasingGrant(of: $0, dueAt: moment)
+        }
         let lastSightings = locked.map(\.session).inLockOrder(by: \.identityID.description).map { session -> SQL in
             """
             UPDATE identities SET last_seen_at = \(session.lastSeenAt)
@@ -97,14 +96,14 @@ extension Transaction {
 
     /// Two steps that each end one of a sign-in's last two sessions would each see the other's still there. So they
     /// take turns at the grant, and look only then.
-    private func releasingGrant(of ended: Session) -> [SQL] {
+    private func releasingGrant(of ended: Session, dueAt moment: Timestamp?) -> [SQL] {
         let isGrant: SQL = "key = \(ended.grantID)"
-        guard let first = ended.signIn else { return [orphaning(grantsWhere: isGrant)] }
+        guard let first = ended.signIn else { return [orphaning(grantsWhere: isGrant, dueAt: moment)] }
         let isUnshared: SQL =
             "NOT EXISTS (SELECT 1 FROM sessions WHERE identity_id = \(ended.identityID) AND sign_in = \(first))"
         return [
             "SELECT 1 FROM grants WHERE \(isGrant) \(dialect.forUpdate(of: "grants"))",
-            orphaning(grantsWhere: "\(isGrant) AND \(isUnshared)"),
+            orphaning(grantsWhere: "\(isGrant) AND \(isUnshared)", dueAt: moment),
         ]
     }
 
@@ -121,27 +120,5 @@ extension Transaction {
         SELECT \(Session.columns), \(User.columns) FROM \(Session.tablesWithUser)
         WHERE \(condition) \(dialect.forUpdate(of: "s"))
         """
-    }
-}
-
-extension SessionGroup {
-    /// With `=` and no order, PostgreSQL may read the table from its start for each batch.
-    var condition: SQL {
-        switch self {
-        case .app(let id): "app BETWEEN \(id) AND \(id)"
-        case .provider(let id): "provider BETWEEN \(id) AND \(id)"
-        case .appAndProvider(let app, let id): "app = \(app) AND provider BETWEEN \(id) AND \(id)"
-        case .all: "true"
-        }
-    }
-
-    /// That of the index which finds them.
-    fileprivate var order: SQL {
-        switch self {
-        case .app: "app"
-        case .provider: "provider"
-        case .appAndProvider: "app, provider"
-        case .all: "hash"
-        }
     }
 }

@@ -34,19 +34,21 @@ final class Transaction {
         }
     }
 
-    /// The selected grants are revoked in the background from now on.
-    func orphaning(grantsWhere condition: SQL) -> SQL {
+    /// The selected grants are revoked in the background from that moment on, or from now.
+    func orphaning(grantsWhere condition: SQL, dueAt moment: Timestamp? = nil) -> SQL {
         """
         UPDATE grants
-        SET owner = 'nobody', failure_count = NULL, failed_at = NULL, refused_since = NULL, work_at = \(now)
+        SET owner = 'nobody', failure_count = NULL, failed_at = NULL, refused_since = NULL, work_at = \(moment ?? now)
         WHERE \(condition)
         """
     }
 
     /// Queues the events for the webhooks that want them.
-    func deliveries(of events: [Event]) throws -> SQL {
-        try """
-        \(Self.naming(events)) INSERT INTO deliveries (webhook, \(Event.columns), attempts, queued_at, due_at)
+    func deliveries(of events: [Event]) throws -> SQL { try deliveries(of: Self.rows(of: events)) }
+
+    private func deliveries(of rows: SQL) -> SQL {
+        """
+        \(Self.naming(rows)) INSERT INTO deliveries (webhook, \(Event.columns), attempts, queued_at, due_at)
         SELECT webhooks.id, written.id, type, happened_at, data, 0, happened_at, happened_at
         FROM webhooks JOIN written ON types LIKE '% ' || type || ' %' WHERE true ON CONFLICT DO NOTHING
         """
@@ -58,18 +60,17 @@ final class Transaction {
             SELECT e.number FROM events e WHERE e.user_id = written.user_id AND e.id = written.id
             ORDER BY e.number DESC LIMIT 1
             """
-        return try [
-            "INSERT INTO events (\(Event.columns), user_id) VALUES \(Self.rows(of: events)) RETURNING number, id",
+        let rows = try Self.rows(of: events)
+        return [
+            "INSERT INTO events (\(Event.columns), user_id) VALUES \(rows) RETURNING number, id",
             """
-            \(Self.naming(events)) INSERT INTO unlogged_events (\(Event.columns), number, written_at)
+            \(Self.naming(rows)) INSERT INTO unlogged_events (\(Event.columns), number, written_at)
             SELECT \(Event.columns), (\(number)), \(dialect.clock) FROM written
             """,
-        ] + (tellsWebhooks ? [deliveries(of: events)] : [])
+        ] + (tellsWebhooks ? [deliveries(of: rows)] : [])
     }
 
-    private static func naming(_ events: [Event]) throws -> SQL {
-        try "WITH written (\(Event.columns), user_id) AS (VALUES \(rows(of: events)))"
-    }
+    private static func naming(_ rows: SQL) -> SQL { "WITH written (\(Event.columns), user_id) AS (VALUES \(rows))" }
 
     private static func rows(of events: [Event]) throws -> SQL {
         try SQL.list(

@@ -3,11 +3,15 @@ import KedgeSessions
 
 /// Ends a group's sessions in batches, so that a running Kedge can write in between.
 struct BulkRevocation {
-    private static let batchSize: Int = 250
+    private static let sessionsAtOnce: Int = 500
     private static let pause: Duration = .milliseconds(10)
     private static let progressInterval: Duration = .seconds(1)
     /// How long a batch is tried again while the database is busy or away.
     private static let patience: Duration = .seconds(30)
+    /// Ending the sessions is what shuts people out. The nodes would take half of the database's time from it if they
+    /// began to revoke the grants at once, so they wait for about as long as it takes.
+    private static let headStartPerSession: Duration = .milliseconds(1)
+    private static let longestHeadStart: Duration = .minutes(10)
 
     private let group: SessionGroup
     private let access: StoreAccess
@@ -44,23 +48,34 @@ struct BulkRevocation {
 
     private func end(_ group: SessionGroup) async throws -> Int {
         let total = try await access.store.countSessions(in: group)
+        let revocationTime = processClock().now + min(Self.headStartPerSession * total, Self.longestHeadStart)
         var ended = 0
         var nextReport = ContinuousClock.now
         while true {
-            let count = try await SystemClock().retrying(for: Self.patience) {
-                try await access.sessions.end(
-                    .batch(of: group, limit: Self.batchSize), reason: .revokedByAdmin, by: nil
-                ).endedSessions.count
+            let batches = try await SystemClock().retrying(for: Self.patience) {
+                try await access.store.nextBatches(of: group, limit: Self.sessionsAtOnce)
             }
-            // A batch is also empty when someone else has just ended all of it.
-            if count == 0, try await access.store.countSessions(in: group) == 0 { return ended }
-            ended += count
+            if batches.isEmpty { return ended }
+            ended += try await end(batches.map { .batch($0, revokingGrantsAt: revocationTime) })
             if .now >= nextReport, ended < total {
                 Console.remark("Ended \(ended) of \(total).")
                 nextReport = .now + Self.progressInterval
             }
             // SQLite's lock has no queue: another process gets it only if it is free when that one tries.
             try await Task.sleep(for: Self.pause)
+        }
+    }
+
+    private func end(_ batches: [SessionSelection]) async throws -> Int {
+        try await withThrowingTaskGroup(of: Int.self) { [sessions = access.sessions] tasks in
+            for batch in batches {
+                tasks.addTask {
+                    try await SystemClock().retrying(for: Self.patience) {
+                        try await sessions.end(batch, reason: .revokedByAdmin, by: nil).endedSessions.count
+                    }
+                }
+            }
+            return try await tasks.reduce(0, +)
         }
     }
 }

@@ -14,7 +14,7 @@ import Testing
                 world.postgresURL.map { .postgres(url: Secret($0)) }
                 ?? .sqlite(path: "\(world.folder)/data/kedge.sqlite")
             try await location.withStore { store in
-                for round in 0..<6 {
+                for round in 0..<12 {
                     try await concurrently(50) { number in
                         let session = Session.sample(
                             SessionHash("\(round)-\(number)"), user: "user\(number)", expiresAt: .init(seconds: 1 << 33)
@@ -24,10 +24,10 @@ import Testing
                 }
             }
             let outcome = try await world.kedge("sessions", "revoke", "--app", "notes")
-            #expect(outcome.output == "Ended 300 session(s).\n" && outcome.errors == "Ended 250 of 300.\n")
+            #expect(outcome.output == "Ended 600 session(s).\n" && outcome.errors == "Ended 500 of 600.\n")
             #expect(try await node.check(kept).status == 200)
             try await node.stop()
-            #expect(node.logLines("session.ended").count == 300)
+            #expect(node.logLines("session.ended").count == 600)
         }
     }
 }

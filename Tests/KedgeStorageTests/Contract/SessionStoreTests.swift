@@ -188,16 +188,36 @@ import Testing
         try await backend.withStore { store in
             try await store.add(
                 .sample(a, provider: "work"), .sample(b), .sample(c), .sample(SessionHash("d"), user: "bob"))
-            #expect(try await store.ending(.batch(of: .app("other"), limit: 9)) == [])
+            #expect(try await store.nextBatches(of: .app("other"), limit: 9) == [])
             for (group, count) in [
                 (SessionGroup.app("other"), 0), (.app("notes"), 4), (.provider("work"), 1), (.all, 4),
             ] {
                 #expect(try await store.countSessions(in: group) == count)
             }
-            #expect(try await store.ending(.batch(of: .provider("work"), limit: 9)) == [a])
-            #expect(try await store.ending(.batch(of: .app("notes"), limit: 1)) == [b])
-            #expect(try await store.ending(.batch(of: .all, limit: 1)) == [c])
-            #expect(try await store.ending(.batch(of: .all, limit: 9)).count == 1)
+            #expect(try await store.nextBatches(of: .provider("work"), limit: 9) == [[a]])
+            #expect(try await store.nextBatches(of: .appAndProvider(app: "notes", provider: "work"), limit: 9) == [[a]])
+            #expect(try await store.nextBatches(of: .app("notes"), limit: 9).joined().count == 4)
+            #expect(try await store.nextBatches(of: .all, limit: 3).joined().count == 3)
+
+            #expect(try await store.ending(.batch([a, b], revokingGrantsAt: now + .seconds(5))) == [a, b])
+            #expect(try await store.ending(.batch([b, c], revokingGrantsAt: now)) == [c])
+            #expect(try await store.dueForWork() == [c])
+            #expect(try await store.grant(a)?.sealed.workAt == now + .seconds(5))
+        }
+    }
+
+    @Test(arguments: Backend.available)
+    func noUserHasSessionsInTwoBatches(on backend: Backend) async throws {
+        try await backend.withStore { store in
+            for user in 0..<30 {
+                try await store.signIn(SessionHash("\(user) first"), as: "google:\(user)")
+                try await store.link("apple:\(user)", by: SessionHash("\(user) first"))
+                try await store.signIn(SessionHash("\(user) second"), as: "apple:\(user)")
+            }
+            let batches = try await store.nextBatches(of: .all, limit: 60)
+            #expect(batches.joined().count == 60)
+            let users = batches.map { Set($0.map { $0.description.prefix { $0 != " " } }) }
+            #expect(users.map(\.count).reduce(0, +) == 30)
         }
     }
 }

@@ -18,7 +18,7 @@ extension SteppedStore {
 
     package func sessions(ofUser userID: UserID?, limit: Int) async throws -> [Session] {
         try await step(.read) { tables in
-            let sessions = tables.select(userID.map { .user($0, except: nil) } ?? .batch(of: .all, limit: .max))
+            let sessions = userID.map { tables.select(.user($0, except: nil)) } ?? tables.members(of: .all)
             return Array(sessions.sorted { $0.lastSeenAt > $1.lastSeenAt }.prefix(limit))
         }
     }
@@ -53,7 +53,11 @@ extension SteppedStore {
     }
 
     package func countSessions(in group: SessionGroup) async throws -> Int {
-        try await step(.read) { $0.select(.batch(of: group, limit: .max)).count }
+        try await step(.read) { $0.members(of: group).count }
+    }
+
+    package func nextBatches(of group: SessionGroup, limit: Int) async throws -> [[SessionHash]] {
+        try await step(.read) { [$0.members(of: group).prefix(limit).map(\.hash)].filter { !$0.isEmpty } }
     }
 
     package func providersWithSessions() async throws -> [String] {
@@ -82,21 +86,29 @@ extension Tables {
         case .identity(let id): all.filter { $0.identityID == id }
         case .signIn(let first, _): all.filter { $0.firstSession == first }
         case .upstream(let provider, let name): all.filter { $0.provider == provider && $0.upstreamSession == name }
-        case .batch(of: .app(let app), let limit): Array(all.filter { $0.app == app }.prefix(limit))
-        case .batch(of: .provider(let provider), let limit): Array(all.filter { $0.provider == provider }.prefix(limit))
-        case .batch(of: .appAndProvider(let app, let provider), let limit):
-            Array(all.filter { $0.app == app && $0.provider == provider }.prefix(limit))
-        case .batch(of: .all, let limit): Array(all.prefix(limit))
+        case .batch(let hashes, _): all.filter { hashes.contains($0.hash) }
         case .expired(let moment, let limit): Array(all.filter { $0.expiresAt <= moment }.prefix(limit))
         }
     }
 
+    func members(of group: SessionGroup) -> [Session] {
+        sessions.map(\.session).filter { session in
+            switch group {
+            case .app(let app): session.app == app
+            case .provider(let provider): session.provider == provider
+            case .appAndProvider(let app, let provider): session.app == app && session.provider == provider
+            case .all: true
+            }
+        }
+    }
+
     mutating func end(_ selection: SessionSelection, reason: EndReason, now: Timestamp) {
+        let revocationTime = if case .batch(_, let moment) = selection { moment } else { now }
         for session in select(selection) {
             guard let user = user(session.userID) else { continue }
             sessions.removeAll { $0.session.hash == session.hash }
             credentials.removeAll { $0.holder == .session(session.hash) }
-            if select(session.wholeSignIn).isEmpty { orphan(session.grantID, now: now) }
+            if select(session.wholeSignIn).isEmpty { orphan(session.grantID, now: revocationTime) }
             changed.append(session.hash)
             for index in identities.indices where identities[index].identity.id == session.identityID {
                 identities[index].lastSeenAt = max(identities[index].lastSeenAt, session.lastSeenAt)
