@@ -11,7 +11,9 @@ struct BulkRevocation {
     /// Ending the sessions is what shuts people out. The nodes would take half of the database's time from it if they
     /// began to revoke the grants at once, so they wait for about as long as it takes.
     private static let headStartPerSession: Duration = .milliseconds(1)
-    private static let longestHeadStart: Duration = .minutes(10)
+    /// Short, since a grant is erased without being revoked once its owner has signed in again, where revoking it would
+    /// end their new session too.
+    private static let longestHeadStart: Duration = .seconds(20)
 
     private let group: SessionGroup
     private let access: StoreAccess
