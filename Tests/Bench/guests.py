@@ -20,7 +20,8 @@ from support.web import Client, bearer
 
 USERS: int = 200
 SAMPLES: int = 200
-WARM_UP_SECONDS: int = 3
+# A node closes the connections that its start needed after 10 s.
+WARM_UP_SECONDS: int = 15
 # More than a node deletes while it is watched. To expire all would only make the seeding longer.
 EXPIRING: int = 100_000
 IDLE_PERCENT: int = 2
