@@ -14,6 +14,7 @@ final class WorkerPool: Sendable {
     private static let longestWait: Duration = .seconds(3)
     /// Workers have time-outs of their own. This one covers what those cannot: a hung disk or name lookup.
     private static let longestStep: Duration = .seconds(7)
+    private static let watchInterval: Duration = .milliseconds(250)
 
     /// Only `thread` touches the worker. A serial queue gets a thread of its own, however busy the others are.
     private struct Lane: @unchecked Sendable {
@@ -99,7 +100,7 @@ final class WorkerPool: Sendable {
         let overdue: [any Job] = state.withLock { state in
             let unstarted = state.waiting.removeAll { now - $0.submittedAt > Self.longestWait }
             state.isWatched = !state.waiting.isEmpty || !state.running.isEmpty
-            if state.isWatched { watch(after: .milliseconds(250)) }
+            if state.isWatched { watch(after: Self.watchInterval) }
             return unstarted
                 + state.running.values.joined().filter { !$0.access.isLong && now - $0.submittedAt > Self.longestStep }
         }

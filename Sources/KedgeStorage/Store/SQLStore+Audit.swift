@@ -20,11 +20,12 @@ extension SQLStore {
         // An import has the database to itself until it is done, and then its events wait for all others.
         let isImportDone = isOver(
             "(SELECT max(written_at) FROM unlogged_imports)", after: includingRecent ? 0 : Self.writersHeadStart)
-        let found = try await database.perform(.read) {
-            try $0.run(all: ["\(free) LIMIT 1", "SELECT 1 WHERE \(isImportDone)"]).map { !$0.isEmpty }
-        }
-        if found.first != true {
-            guard found.last == true else { return [] }
+        let look: SQL = """
+            SELECT (SELECT count(*) FROM (\(free) LIMIT 1) AS oldest), (SELECT count(*) WHERE \(isImportDone))
+            """
+        let found = try await query(.read, look) { try (hasEvents: $0.next(Bool.self), hasImport: $0.next(Bool.self)) }
+        if !found.contains(where: \.hasEvents) {
+            guard found.contains(where: \.hasImport) else { return [] }
             try await queueImportedEvents()
         }
         return try await database.perform(.write) { connection in
