@@ -67,7 +67,7 @@ package.targets += [
     .target(name: "KedgeSimulation", dependencies: ["KedgeSessions"], path: "Tests/Simulation", swiftSettings: strict),
     .executableTarget(
         name: "kedge-simulate", dependencies: ["KedgeSimulation"], path: "Tests/Simulate", swiftSettings: strict),
-    tests("KedgeSimulationTests", ["KedgeSimulation", "KedgeServer"]),
+    tests("KedgeSimulationTests", ["KedgeSimulation", "KedgeServer", "KedgeWebhooks"]),
     tests("KedgeStorageTests", ["KedgeStorage", "KedgeSimulation", "KedgeHarness"]),
     tests("KedgeCoreTests", ["KedgeCore"]),
     tests("KedgeMailTests", ["KedgeMail"]),
