@@ -95,7 +95,7 @@ struct GrantWorker: Sendable {
     /// Revokes a grant that nobody holds, unless that would take more from the person than they have given up.
     private func dispose(of stored: StoredGrant, at provider: any GrantProvider) async throws {
         let policy = provider.policy
-        if policy.revokesOnlyAtDeletion, try await store.keepForIdentity(stored.id, now: clock.now) { return }
+        if policy.revokesOnlyAtDeletion, try await keepForIdentity(stored) { return }
 
         let hasGivenUp = stored.failure?.count ?? 0 >= Self.revocationAttempts
         var wouldEndOthers = false
@@ -107,6 +107,15 @@ struct GrantWorker: Sendable {
             count("revoked", stored)
         }
         try await store.deleteGrant(stored.id)
+    }
+
+    /// The grant with the latest tokens is kept. An older one may be from a consent that the person has withdrawn since,
+    /// and revoking it would leave their present consent in place.
+    private func keepForIdentity(_ orphan: StoredGrant) async throws -> Bool {
+        let rules = rules.current
+        let issuedAt = try rules.open(orphan).tokens.issuedAt
+        return try await store.keepForIdentity(
+            orphan.id, unlessKeptGrant: { (try? rules.open($0).tokens.issuedAt > issuedAt) ?? false }, now: clock.now)
     }
 
     private func lose(_ lease: GrantLease, reason: EndReason, detail: String? = nil) async throws {

@@ -30,9 +30,12 @@ package protocol GrantStore: Sendable {
     /// Whether any user's session, connection or unfinished link holds a grant of this identity.
     func hasLiveGrant(identityID: IdentityID, now: Timestamp) async throws -> Bool
 
-    /// Hands an orphan to its identity, in place of any that it kept before, and clears the lease. False if there is
-    /// no such identity any more.
-    func keepForIdentity(_ id: GrantID, now: Timestamp) async throws -> Bool
+    /// Hands an orphan to its identity, and clears the lease. An identity keeps one grant: if it has one that
+    /// `isNewer`, the orphan is deleted, and otherwise that one is. False if there is no such identity any more.
+    func keepForIdentity(
+        _ id: GrantID, unlessKeptGrant isNewer: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
+    )
+        async throws -> Bool
 
     /// Deletes an orphan, or the grant of an unfinished link.
     func deleteGrant(_ id: GrantID) async throws

@@ -39,17 +39,25 @@ extension SQLStore {
             """)
     }
 
-    func keepForIdentity(_ id: GrantID, now: Timestamp) async throws -> Bool {
+    func keepForIdentity(
+        _ id: GrantID, unlessKeptGrant isNewer: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
+    )
+        async throws -> Bool
+    {
         try await transaction(for: id.description, now: now) { transaction in
-            let orphan: SQL = "SELECT identity_id FROM grants WHERE key = \(id) AND \(filter: StoredGrant.isUnused)"
+            let isOrphan: SQL = "key = \(id) AND \(filter: StoredGrant.isUnused)"
+            let orphan: SQL = "SELECT identity_id FROM grants WHERE \(isOrphan)"
             guard let identityID = try transaction.connection.run(orphan).first?.next(IdentityID.self),
                 try transaction.lockOwner(ofIdentity: identityID) != nil
             else { return false }
+            let isKept: SQL = "identity_id = \(identityID) AND \(filter: "owner = 'identity'") AND key <> \(id)"
+            let kept = try transaction.connection.run("SELECT \(StoredGrant.columns) FROM grants WHERE \(isKept)")
+            if try kept.map(StoredGrant.init).contains(where: isNewer) {
+                try transaction.connection.run("DELETE FROM grants WHERE \(isOrphan)")
+                return true
+            }
             try transaction.connection.run(all: [
-                """
-                DELETE FROM grants
-                WHERE identity_id = \(identityID) AND \(filter: "owner = 'identity'") AND key <> \(id)
-                """,
+                "DELETE FROM grants WHERE \(isKept)",
                 """
                 UPDATE grants
                 SET owner = 'identity', work_at = NULL, failure_count = NULL, failed_at = NULL, leased_by = NULL,

@@ -155,9 +155,9 @@ import Testing
             for ended in [a, b] {
                 try await store.ending(.one(ended))
                 try await store.lease(ended, to: "one")
-                #expect(try await store.keepForIdentity(ended.grant, now: now))
+                #expect(try await store.keeping(ended))
             }
-            #expect(try await !store.keepForIdentity(c.grant, now: now))
+            #expect(try await !store.keeping(c))
             try await store.deleteGrant(b.grant)
             #expect(try await store.deleteOrphans(dueBy: now + .days(9), exceptProviders: []) == 0)
             #expect(try await store.owners(of: a.grant, b.grant, c.grant) == [nil, .identity, .session])
@@ -165,7 +165,18 @@ import Testing
 
             try await store.deleting("alice")
             #expect(try await Set(store.dueForWork()) == [b, c])
-            #expect(try await !store.keepForIdentity(b.grant, now: now))
+            #expect(try await !store.keeping(b))
+        }
+    }
+
+    @Test(arguments: Backend.available)
+    func anOlderGrantDoesNotDisplaceTheOneThatIsKept(on backend: Backend) async throws {
+        try await backend.withStore { store in
+            try await store.add(.sample(a), .sample(b))
+            try await store.ending(.user("alice", except: nil))
+            #expect(try await store.keeping(b, unlessKept: b))
+            #expect(try await store.keeping(a, unlessKept: b))
+            #expect(try await store.owners(of: a.grant, b.grant) == [nil, .identity])
         }
     }
 

@@ -45,7 +45,7 @@ import Testing
         try await store.signIn(b, as: "google:alice")
         #expect(try await store.connect("work:alice", by: a).kinds != nil)
         #expect(try await store.ending(.user("alice", except: nil)) == [a, b])
-        #expect(try await store.keepForIdentity(a.grant, now: now))
+        #expect(try await store.keeping(a))
         try await store.deleteGrant(b.grant)
         try await store.deleting("alice")
 

@@ -62,6 +62,10 @@ extension Store {
         Set(try await end(selection, reason: .logout, now: now).endedSessions)
     }
 
+    func keeping(_ hash: SessionHash, unlessKept newer: SessionHash? = nil) async throws -> Bool {
+        try await keepForIdentity(hash.grant, unlessKeptGrant: { $0.id == newer?.grant }, now: now)
+    }
+
     func endingOwner(of hash: SessionHash, version: Int) async throws -> Set<SessionHash> {
         Set(try await endOwner(of: hash.grant, version: version, reason: .grantRefused, now: now).endedSessions)
     }

@@ -115,6 +115,28 @@ import Testing
         }
     }
 
+    @Test(arguments: [true, false])
+    func deletingAnAccountWithdrawsItsLatestConsent(olderEndsLast: Bool) async throws {
+        try await World.run { world in
+            let node = try await world.start([
+                "providers": [world.atproto(), world.corp(["revokesOnlyAtDeletion": true])]
+            ])
+            let older = try await node.signIn("bob", at: "corp")
+            world.sandbox.oidc.revokeGrants(of: "bob")
+            try world.clock.advance(by: .seconds(10))
+            let newer = try await node.signIn("bob", at: "corp")
+            for session in olderEndsLast ? [newer, older] : [older, newer] {
+                try await node.logOut(session)
+                // Once a later grant has been revoked, the node has got to this one.
+                try await node.logOut(node.signIn())
+                try await eventually { world.sandbox.atproto.counters.liveGrants == 0 }
+            }
+            #expect(world.sandbox.oidc.counters.liveGrants == 1)
+            try await node.admin(.delete, "/admin/users/corp%3Abob")
+            try await eventually { world.sandbox.oidc.counters.liveGrants == 0 }
+        }
+    }
+
     private func start(_ world: World, api: String) async throws -> Node {
         try await world.start(["routes": [route("/api/", to: api, ["send": "token", "providers": ["corp"]])]])
     }

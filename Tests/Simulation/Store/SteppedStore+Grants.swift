@@ -21,13 +21,20 @@ extension SteppedStore {
         }
     }
 
-    package func keepForIdentity(_ id: GrantID, now: Timestamp) async throws -> Bool {
+    package func keepForIdentity(
+        _ id: GrantID, unlessKeptGrant isNewer: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
+    ) async throws -> Bool {
         try await step(.write) { tables in
             guard let orphan = tables.grantRow(id)?.grant, !orphan.isInUse, tables.identityRow(orphan.identityID) != nil
             else { return false }
-            tables.grants.removeAll {
-                $0.grant.identityID == orphan.identityID && $0.grant.owner == .identity && $0.grant.id != id
+            func isKept(_ grant: StoredGrant) -> Bool {
+                grant.identityID == orphan.identityID && grant.owner == .identity && grant.id != id
             }
+            if tables.grants.contains(where: { isKept($0.grant) && isNewer($0.grant) }) {
+                tables.grants.removeAll { $0.grant.id == id }
+                return true
+            }
+            tables.grants.removeAll { isKept($0.grant) }
             return tables.update(grant: id) { row in
                 row.grant.owner = .identity
                 row.grant.sealed.workAt = nil
