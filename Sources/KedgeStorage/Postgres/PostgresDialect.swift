@@ -52,6 +52,9 @@ struct PostgresDialect: Dialect {
 
     func locking(_ tables: SQL) -> [SQL] { ["LOCK TABLE \(tables) IN ACCESS EXCLUSIVE MODE"] }
 
+    /// A row's new version needs an entry in every index, unless it fits on the old one's page.
+    func leavingRoomForUpdates(in table: SQL) -> [SQL] { ["ALTER TABLE \(table) SET (fillfactor = 90)"] }
+
     func forUpdate(of table: SQL) -> SQL { "FOR UPDATE OF \(table)" }
 
     func trigger(_ name: SQL, after change: SQL, on table: SQL, if condition: SQL, run statement: SQL) -> [SQL] {

@@ -41,6 +41,8 @@ protocol Dialect: Sendable {
 
     /// Takes the tables for a migration before it changes any, so that it cannot deadlock halfway with a running node.
     func locking(_ tables: SQL) -> [SQL]
+    /// For a table whose rows often change in columns that no index has.
+    func leavingRoomForUpdates(in table: SQL) -> [SQL]
 
     /// Ends a `SELECT` whose rows of this table must not change until the transaction ends.
     func forUpdate(of table: SQL) -> SQL

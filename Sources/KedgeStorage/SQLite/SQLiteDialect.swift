@@ -33,6 +33,8 @@ struct SQLiteDialect: Dialect {
 
     func locking(_ tables: SQL) -> [SQL] { [] }
 
+    func leavingRoomForUpdates(in table: SQL) -> [SQL] { [] }
+
     func forUpdate(of table: SQL) -> SQL { "" }
 
     func trigger(_ name: SQL, after change: SQL, on table: SQL, if condition: SQL, run statement: SQL) -> [SQL] {

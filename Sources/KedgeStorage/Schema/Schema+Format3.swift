@@ -6,6 +6,7 @@ extension Schema {
             Step("issuers, connections and refreshes", formerIssuers + lastConnections + refreshTimes),
             Step("clock", clock),
             Step("indexes for background work", workIndexes),
+            Step("room for updates", dialect.leavingRoomForUpdates(in: "identities")),
             Step("queues", queues),
             Step("backlog counts", backlogCounts),
             Step("counters and credentials", counters + credentials),
