@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import waiting_store
-from measuring import cpu_seconds
+from measuring import WARM_UP_SECONDS, cpu_seconds
 from support.kedge import Config, Kedge, Sandbox
 from support.postgres import Postgres
 from support.stage import BINARIES, Process, Stage, eventually
@@ -19,8 +19,6 @@ from support.web import Client
 
 REVOCATION_SECONDS: int = 15
 IDLE_PERCENT: int = 2
-# A node closes the connections that its start needed after 10 s.
-WARM_UP_SECONDS: int = 15
 # A refresh times out after a minute, and only then does Kedge know that its issuer hangs.
 HUNG_WARM_UP_SECONDS: int = 65
 # Half of them are `corp`'s, which is more than Kedge gets to while their issuer hangs.
@@ -140,15 +138,19 @@ class Bench:
         assert self.peers.token_requests > max(CALLS_PER_ISSUER, len(failures)), f"It did not hang: {failures[:1]}"
         return is_met
 
-    def fill_file_cache(self) -> None:
+    def set_file_cache(self, is_empty: bool) -> None:
         """Some machines drop files from memory after a minute without use, and others keep them."""
+        os.sync()
         for file in filter(Path.is_file, self.stage.folder.rglob("*")):
             with suppress(FileNotFoundError), file.open("rb") as content, open(os.devnull, "wb") as nowhere:
-                shutil.copyfileobj(content, nowhere)
+                if is_empty:
+                    os.posix_fadvise(content.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                else:
+                    shutil.copyfileobj(content, nowhere)
 
-    def revocation(self) -> bool:
+    def revocation(self, from_disk: bool) -> bool:
         """People sign in all the while, one after another."""
-        self.fill_file_cache()
+        self.set_file_cache(is_empty=from_disk)
         self.start()
         count = waiting_store.retired_sessions(self.waiting)
         start = time.monotonic()
@@ -177,13 +179,14 @@ def main() -> None:
     parser.add_argument("--waiting", type=int, default=1_000_000)
     parser.add_argument("--seconds", type=int, default=30, help="how long each idle node is watched")
     parser.add_argument("--only", choices=["sqlite", "postgres"])
+    parser.add_argument("--from-disk", action="store_true", help="begin the revocation with no file in the cache")
     arguments = parser.parse_args()
     results: list[bool] = []
     for database in [arguments.only] if arguments.only else ["sqlite", "postgres"]:
         with Stage() as stage:
             bench = Bench(stage, database, arguments.waiting, arguments.seconds)
             results.append(bench.idle("Idle CPU with neither"))
-            results += [bench.webhook_backlog(), bench.overdue_grants(), bench.revocation()]
+            results += [bench.webhook_backlog(), bench.overdue_grants(), bench.revocation(arguments.from_disk)]
     if not all(results):
         raise SystemExit("A target was missed.")
 

@@ -11,7 +11,7 @@ import guest_store
 import names
 import requests
 import waiting_store
-from measuring import cpu_seconds
+from measuring import WARM_UP_SECONDS, cpu_seconds
 from support.deployment import ADMIN_TOKEN
 from support.kedge import Kedge
 from support.postgres import Postgres
@@ -20,8 +20,6 @@ from support.web import Client, bearer
 
 USERS: int = 200
 SAMPLES: int = 200
-# A node closes the connections that its start needed after 10 s.
-WARM_UP_SECONDS: int = 15
 # More than a node deletes while it is watched. To expire all would only make the seeding longer.
 EXPIRING: int = 100_000
 IDLE_PERCENT: int = 2

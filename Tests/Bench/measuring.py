@@ -10,6 +10,8 @@ from typing import Literal
 from support.stage import Process, Stage
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
+# A node closes the connections that its start needed after 10 s, and is idle only then.
+WARM_UP_SECONDS: int = 15
 
 
 def megabytes(process: Process, field: str = "VmRSS") -> float:
