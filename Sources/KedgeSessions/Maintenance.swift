@@ -16,6 +16,10 @@ package final class Maintenance: Sendable {
             case .sweep: .seconds(30)
             }
         }
+
+        /// Work on grants goes on after its step has returned. Sooner than this, the next step would find a distant
+        /// issuer still busy and wait out the interval, and a quick one's backlog would crowd out all other writes.
+        var pauseBetweenBatches: Duration { self == .workOnGrants ? .milliseconds(250) : PeriodicJob.usualPause }
     }
 
     /// A node that has not announced itself for this long is taken to be gone.
@@ -54,7 +58,9 @@ package final class Maintenance: Sendable {
     package func run() async {
         await withDiscardingTaskGroup { group in
             for job in Job.allCases {
-                let periodic = PeriodicJob(name: "\(job)", interval: job.interval, clock: clock, log: log)
+                let periodic = PeriodicJob(
+                    name: "\(job)", interval: job.interval, pauseBetweenBatches: job.pauseBetweenBatches, clock: clock,
+                    log: log)
                 group.addTask { await periodic.run { try await self.perform(job) } }
             }
         }

@@ -125,7 +125,7 @@ package enum SessionSelection: Sendable {
     case signIn(SessionHash, identity: IdentityID)
     case upstream(provider: String, session: String)
     /// One of `nextBatches`.
-    case batch([SessionHash], revokingGrantsAt: Timestamp)
+    case batch([SessionHash])
     /// Up to `limit` sessions whose `expiresAt` is at or before this moment.
     case expired(by: Timestamp, limit: Int)
 }

@@ -83,14 +83,10 @@ extension SQLStore {
             return []
         }
         return try await transaction(for: selection.party, now: now) { transaction in
-            var revocationTime = now
-            if case .batch(_, let moment) = selection {
-                revocationTime = moment
-                try transaction.connection.run(all: dialect.preparingBulkWrites)
-            }
+            if case .batch = selection { try transaction.connection.run(all: dialect.preparingBulkWrites) }
             try transaction.lockUsers(of: selection)
             let locked = try transaction.lockSessions(selection)
-            try transaction.end(locked, reason: reason, revokingGrantsAt: revocationTime)
+            try transaction.end(locked, reason: reason)
             try transaction.closeMigration(afterEnding: selection, of: locked.map(\.user.id))
             try transaction.deleteGuestsWithoutSessions()
             return transaction.events

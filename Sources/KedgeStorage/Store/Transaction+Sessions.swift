@@ -24,7 +24,7 @@ extension Transaction {
         case .upstream(let provider, let session):
             return try lockSessions(
                 where: "s.provider = \(provider) AND s.upstream_session = \(session) ORDER BY s.hash")
-        case .batch(let hashes, _):
+        case .batch(let hashes):
             let chunks = hashes.inLockOrder(by: \.description).statementChunks
             return try lockSessions(
                 by: chunks.map { locking(where: "s.hash IN (\(SQL.list(of: $0))) ORDER BY s.hash") })
@@ -34,7 +34,7 @@ extension Transaction {
         }
     }
 
-    func end(_ locked: [LockedSession], reason: EndReason, revokingGrantsAt moment: Timestamp? = nil) throws {
+    func end(_ locked: [LockedSession], reason: EndReason) throws {
         let hashes = locked.map(\.session.hash).inLockOrder(by: \.description)
         let endings = hashes.statementChunks.flatMap { chunk -> [SQL] in
             let condition: SQL = "hash IN (\(SQL.list(of: chunk)))"
@@ -48,9 +48,7 @@ extension Transaction {
             ]
         }
         // These rows are not locked yet, and only a statement for each takes them in order.
-        let orphanings = locked.map(\.session).inLockOrder(by: \.grantID.description).flatMap {
-            releasingGrant(of: $0, dueAt: moment)
-        }
+        let orphanings = locked.map(\.session).inLockOrder(by: \.grantID.description).flatMap(releasingGrant)
         let lastSightings = locked.map(\.session).inLockOrder(by: \.identityID.description).map { session -> SQL in
             """
             UPDATE identities SET last_seen_at = \(session.lastSeenAt)
@@ -96,14 +94,14 @@ extension Transaction {
 
     /// Two steps that each end one of a sign-in's last two sessions would each see the other's still there. So they
     /// take turns at the grant, and look only then.
-    private func releasingGrant(of ended: Session, dueAt moment: Timestamp?) -> [SQL] {
+    private func releasingGrant(of ended: Session) -> [SQL] {
         let isGrant: SQL = "key = \(ended.grantID)"
-        guard let first = ended.signIn else { return [orphaning(grantsWhere: isGrant, dueAt: moment)] }
+        guard let first = ended.signIn else { return [orphaning(grantsWhere: isGrant)] }
         let isUnshared: SQL =
             "NOT EXISTS (SELECT 1 FROM sessions WHERE identity_id = \(ended.identityID) AND sign_in = \(first))"
         return [
             "SELECT 1 FROM grants WHERE \(isGrant) \(dialect.forUpdate(of: "grants"))",
-            orphaning(grantsWhere: "\(isGrant) AND \(isUnshared)", dueAt: moment),
+            orphaning(grantsWhere: "\(isGrant) AND \(isUnshared)"),
         ]
     }
 

@@ -34,11 +34,11 @@ final class Transaction {
         }
     }
 
-    /// The selected grants are revoked in the background from that moment on, or from now.
-    func orphaning(grantsWhere condition: SQL, dueAt moment: Timestamp? = nil) -> SQL {
+    /// The selected grants are revoked in the background from now on.
+    func orphaning(grantsWhere condition: SQL) -> SQL {
         """
         UPDATE grants
-        SET owner = 'nobody', failure_count = NULL, failed_at = NULL, refused_since = NULL, work_at = \(moment ?? now)
+        SET owner = 'nobody', failure_count = NULL, failed_at = NULL, refused_since = NULL, work_at = \(now)
         WHERE \(condition)
         """
     }

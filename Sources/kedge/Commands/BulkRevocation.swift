@@ -8,12 +8,6 @@ struct BulkRevocation {
     private static let progressInterval: Duration = .seconds(1)
     /// How long a batch is tried again while the database is busy or away.
     private static let patience: Duration = .seconds(30)
-    /// Ending the sessions is what shuts people out. The nodes would take half of the database's time from it if they
-    /// began to revoke the grants at once, so they wait for about as long as it takes.
-    private static let headStartPerSession: Duration = .milliseconds(1)
-    /// Short, since a grant is erased without being revoked once its owner has signed in again, where revoking it would
-    /// end their new session too.
-    private static let longestHeadStart: Duration = .seconds(20)
 
     private let group: SessionGroup
     private let access: StoreAccess
@@ -50,7 +44,6 @@ struct BulkRevocation {
 
     private func end(_ group: SessionGroup) async throws -> Int {
         let total = try await access.store.countSessions(in: group)
-        let revocationTime = processClock().now + min(Self.headStartPerSession * total, Self.longestHeadStart)
         var ended = 0
         var nextReport = ContinuousClock.now
         while true {
@@ -58,7 +51,7 @@ struct BulkRevocation {
                 try await access.store.nextBatches(of: group, limit: Self.sessionsAtOnce)
             }
             if batches.isEmpty { return ended }
-            ended += try await end(batches.map { .batch($0, revokingGrantsAt: revocationTime) })
+            ended += try await end(batches)
             if .now >= nextReport, ended < total {
                 Console.remark("Ended \(ended) of \(total).")
                 nextReport = .now + Self.progressInterval
@@ -68,12 +61,12 @@ struct BulkRevocation {
         }
     }
 
-    private func end(_ batches: [SessionSelection]) async throws -> Int {
+    private func end(_ batches: [[SessionHash]]) async throws -> Int {
         try await withThrowingTaskGroup(of: Int.self) { [sessions = access.sessions] tasks in
             for batch in batches {
                 tasks.addTask {
                     try await SystemClock().retrying(for: Self.patience) {
-                        try await sessions.end(batch, reason: .revokedByAdmin, by: nil).endedSessions.count
+                        try await sessions.end(.batch(batch), reason: .revokedByAdmin, by: nil).endedSessions.count
                     }
                 }
             }

@@ -199,10 +199,9 @@ import Testing
             #expect(try await store.nextBatches(of: .app("notes"), limit: 9).joined().count == 4)
             #expect(try await store.nextBatches(of: .all, limit: 3).joined().count == 3)
 
-            #expect(try await store.ending(.batch([a, b], revokingGrantsAt: now + .seconds(5))) == [a, b])
-            #expect(try await store.ending(.batch([b, c], revokingGrantsAt: now)) == [c])
-            #expect(try await store.dueForWork() == [c])
-            #expect(try await store.grant(a)?.sealed.workAt == now + .seconds(5))
+            #expect(try await store.ending(.batch([a, b])) == [a, b])
+            #expect(try await store.ending(.batch([b, c])) == [c])
+            #expect(try await Set(store.dueForWork()) == [b, c])
         }
     }
 

@@ -86,7 +86,7 @@ extension Tables {
         case .identity(let id): all.filter { $0.identityID == id }
         case .signIn(let first, _): all.filter { $0.firstSession == first }
         case .upstream(let provider, let name): all.filter { $0.provider == provider && $0.upstreamSession == name }
-        case .batch(let hashes, _): all.filter { hashes.contains($0.hash) }
+        case .batch(let hashes): all.filter { hashes.contains($0.hash) }
         case .expired(let moment, let limit): Array(all.filter { $0.expiresAt <= moment }.prefix(limit))
         }
     }
@@ -103,12 +103,11 @@ extension Tables {
     }
 
     mutating func end(_ selection: SessionSelection, reason: EndReason, now: Timestamp) {
-        let revocationTime = if case .batch(_, let moment) = selection { moment } else { now }
         for session in select(selection) {
             guard let user = user(session.userID) else { continue }
             sessions.removeAll { $0.session.hash == session.hash }
             credentials.removeAll { $0.holder == .session(session.hash) }
-            if select(session.wholeSignIn).isEmpty { orphan(session.grantID, now: revocationTime) }
+            if select(session.wholeSignIn).isEmpty { orphan(session.grantID, now: now) }
             changed.append(session.hash)
             for index in identities.indices where identities[index].identity.id == session.identityID {
                 identities[index].lastSeenAt = max(identities[index].lastSeenAt, session.lastSeenAt)
