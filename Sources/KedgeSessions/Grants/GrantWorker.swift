@@ -95,9 +95,9 @@ struct GrantWorker: Sendable {
     /// Revokes a grant that nobody holds, unless that would take more from the person than they have given up.
     private func dispose(of stored: StoredGrant, at provider: any GrantProvider) async throws {
         let policy = provider.policy
-        if policy.revokesOnlyAtDeletion, try await keepForIdentity(stored) { return }
-
         let hasGivenUp = stored.failure?.count ?? 0 >= Self.revocationAttempts
+        if policy.revokesOnlyAtDeletion, !hasGivenUp, try await keepForIdentity(stored) { return }
+
         var wouldEndOthers = false
         if policy.revokesAllDevices {
             wouldEndOthers = try await store.hasLiveGrant(identityID: stored.identityID, now: clock.now)
@@ -109,13 +109,11 @@ struct GrantWorker: Sendable {
         try await store.deleteGrant(stored.id)
     }
 
-    /// The grant with the latest tokens is kept. An older one may be from a consent that the person has withdrawn since,
-    /// and revoking it would leave their present consent in place.
     private func keepForIdentity(_ orphan: StoredGrant) async throws -> Bool {
         let rules = rules.current
-        let issuedAt = try rules.open(orphan).tokens.issuedAt
+        let tokens = try rules.open(orphan).tokens
         return try await store.keepForIdentity(
-            orphan.id, unlessKeptGrant: { (try? rules.open($0).tokens.issuedAt > issuedAt) ?? false }, now: clock.now)
+            orphan.id, unlessKeptGrant: { (try? rules.open($0).tokens.outlasts(tokens)) ?? false }, now: clock.now)
     }
 
     private func lose(_ lease: GrantLease, reason: EndReason, detail: String? = nil) async throws {
@@ -147,5 +145,13 @@ struct GrantWorker: Sendable {
             "kedge_grant_operations_total", help: "Attempts to refresh or revoke a grant.",
             ["provider": stored.provider, "outcome": outcome]
         ).increment()
+    }
+}
+
+extension Grant.Tokens {
+    /// Whether these are likelier to withdraw the person's consent, long from now. An access token will have expired by
+    /// then, and older tokens may be from a consent that is gone already.
+    fileprivate func outlasts(_ other: Self) -> Bool {
+        (refresh == nil) == (other.refresh == nil) ? issuedAt > other.issuedAt : refresh != nil
     }
 }
