@@ -5,21 +5,19 @@ import Synchronization
 /// A node's background jobs. Every node runs them all; leases and atomic steps keep any from being done twice.
 package final class Maintenance: Sendable {
     package enum Job: Sendable, CaseIterable {
-        case followChanges, checkWatchedSessions, recordUses, workOnGrants, announce, reseal, sweep
+        case followChanges, checkWatchedSessions, recordUses, refreshGrants, revokeGrants, announce, reseal, sweep
 
         var interval: Duration {
             switch self {
             case .followChanges, .checkWatchedSessions: SessionCache.pollInterval
-            case .workOnGrants: .milliseconds(500)
-            case .recordUses: .seconds(1)
+            case .recordUses, .refreshGrants, .revokeGrants: .seconds(1)
             case .announce, .reseal: .seconds(10)
             case .sweep: .seconds(30)
             }
         }
 
-        /// Work on grants goes on after its step has returned. Sooner than this, the next step would find a distant
-        /// issuer still busy and wait out the interval, and a quick one's backlog would crowd out all other writes.
-        var pauseBetweenBatches: Duration { self == .workOnGrants ? .milliseconds(250) : PeriodicJob.usualPause }
+        /// A command can leave any number of grants to revoke, and their writes must not crowd out its own or a sign-in's.
+        var pauseBetweenBatches: Duration { self == .revokeGrants ? .milliseconds(250) : PeriodicJob.usualPause }
     }
 
     /// A node that has not announced itself for this long is taken to be gone.
@@ -73,7 +71,8 @@ package final class Maintenance: Sendable {
         case .followChanges: watcher.noteChanges(to: try await sessions.cache.followChanges())
         case .checkWatchedSessions: try await watcher.checkDue()
         case .recordUses: try await sessions.uses.flush()
-        case .workOnGrants: return try await grants.startScheduledWork()
+        case .refreshGrants: return try await grants.startScheduled(.refresh)
+        case .revokeGrants: return try await grants.startScheduled(.revocation)
         case .announce: try await announce()
         case .reseal: return try await reseal()
         case .sweep: return try await sweep()

@@ -107,7 +107,7 @@ struct Script {
         for device in devices { await device.proveSignedIn() }
         for _ in 0..<3 where history.database.tables.grants.contains(where: { !$0.grant.isInUse }) {
             await scheduler.pause(.minutes(15))
-            _ = try? await history.nodes[0].maintenance.perform(.workOnGrants)
+            _ = try? await history.nodes[0].maintenance.perform(.revokeGrants)
             await scheduler.pause(.minutes(1))
         }
         history.referee.checkRevocations()

@@ -11,10 +11,14 @@ final class DueGrantFinder: Sendable {
 
     private static let pause: Duration = .seconds(5)
 
+    private let work: GrantWork
     private let store: any GrantStore
     private let lastShortLooks: Mutex<[String: Look]> = Mutex([:])
 
-    init(store: any GrantStore) { self.store = store }
+    init(of work: GrantWork, store: any GrantStore) {
+        self.work = work
+        self.store = store
+    }
 
     func find(at provider: String, busyIssuers: [String], now: Timestamp, limit: Int) async throws
         -> [(id: GrantID, issuer: String)]
@@ -24,8 +28,8 @@ final class DueGrantFinder: Sendable {
         {
             return []
         }
-        let due = try await store.grantsDueForWork(
-            provider: provider, exceptIssuers: busyIssuers, now: now, limit: limit)
+        let due = try await store.grantsDue(
+            for: work, provider: provider, exceptIssuers: busyIssuers, now: now, limit: limit)
         if !busyIssuers.isEmpty, due.count < limit {
             lastShortLooks.withLock { $0[provider] = Look(busyIssuers: busyIssuers, at: now) }
         }

@@ -21,8 +21,8 @@ package final class GrantKeeper: Sendable {
     private let cache: SessionCache
     private let clock: any TimeSource
     private let flights: SingleFlight<GrantID, Void>
-    private let dueGrants: DueGrantFinder
-    private let scheduledBudget: IssuerBudget = IssuerBudget()
+    private let refreshes: GrantQueue
+    private let revocations: GrantQueue
     private let useBudget: IssuerBudget = IssuerBudget()
     private let isStopping: Atomic<Bool> = Atomic(false)
 
@@ -36,7 +36,8 @@ package final class GrantKeeper: Sendable {
         self.worker = worker
         self.cache = cache
         self.clock = clock
-        dueGrants = DueGrantFinder(store: store)
+        refreshes = GrantQueue(of: .refresh, store: store, clock: clock)
+        revocations = GrantQueue(of: .revocation, store: store, clock: clock)
         flights = SingleFlight(tasks: tasks)
     }
 
@@ -100,21 +101,17 @@ package final class GrantKeeper: Sendable {
         work(on: grant.id, in: slot) { $0.version == grant.version && $0.isInUse && $0.failure == nil }
     }
 
-    /// Starts the keep-alives, retries and revocations that are due. Returns whether more may be waiting.
+    /// Starts the work of that kind that is due. Returns whether more may be waiting.
     ///
     /// Grants of a provider that this node lacks are left to the nodes that have it.
-    func startScheduledWork() async throws -> Bool {
+    func startScheduled(_ kind: GrantWork) async throws -> Bool {
+        let queue = kind == .refresh ? refreshes : revocations
         var mayHaveMore = false
         for provider in rules.current.grantProviders.keys.sorted() {
-            let room = scheduledBudget.room(at: provider)
-            guard room > 0 else { continue }
-            let due = try await dueGrants.find(
-                at: provider, busyIssuers: scheduledBudget.busyIssuers, now: clock.now, limit: room)
-            for (id, issuer) in due {
-                guard let slot = scheduledBudget.take(provider: provider, issuer: issuer) else { continue }
+            let hasMore = try await queue.startDue(at: provider) { id, slot in
                 work(on: id, in: slot) { [clock] grant in grant.sealed.workAt.map { $0 <= clock.now } ?? false }
             }
-            if due.count == room { mayHaveMore = true }
+            if hasMore { mayHaveMore = true }
         }
         return mayHaveMore
     }

@@ -39,6 +39,9 @@ final class IssuerBudget: Sendable {
         issuers.names(reaching: Self.perHangingIssuer).filter { issuers.amount(of: $0) >= limit(of: $0) }
     }
 
+    /// Such an issuer probably has more waiting, and will soon have room for it.
+    var hasIssuerAtFullLoad: Bool { !issuers.names(reaching: Self.perIssuer).isEmpty }
+
     /// How many grants are worth asking the store for.
     func room(at provider: String) -> Int { min(Self.perProvider - providers.amount(of: provider), Self.perIssuer) }
 

@@ -31,9 +31,9 @@ package protocol GrantStore: Sendable {
     func hasLiveGrant(identityID: IdentityID, now: Timestamp) async throws -> Bool
 
     /// Hands an orphan to its identity, and clears the lease. An identity keeps one grant: if it has one that
-    /// `isNewer`, the orphan is deleted, and otherwise that one is. False if there is no such identity any more.
+    /// `isBetter`, the orphan is deleted, and otherwise that one is. False if there is no such identity any more.
     func keepForIdentity(
-        _ id: GrantID, unlessKeptGrant isNewer: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
+        _ id: GrantID, unlessKeptGrant isBetter: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
     )
         async throws -> Bool
 
@@ -45,8 +45,8 @@ package protocol GrantStore: Sendable {
 
     /// A provider's grants whose `workAt` has come and that have no lease or a lapsed one, longest overdue first.
     /// Leaving issuers out costs a look-up for each of the provider's issuers, however many grants they have.
-    func grantsDueForWork(
-        provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
+    func grantsDue(
+        for work: GrantWork, provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)]
 
     /// Makes due now some of a provider's grants whose `workAt` is after that moment. Returns whether it found any.
@@ -58,6 +58,14 @@ package protocol GrantStore: Sendable {
     /// Replaces the box of each grant that still has `old`, and leaves version and lease alone. It is a change to
     /// each session.
     func replaceBoxes(_ replacements: [BoxReplacement]) async throws
+}
+
+/// What happens to a grant at its `workAt`. Each kind has its own queue, since a late refresh can sign someone out, and
+/// must not wait for any number of revocations.
+package enum GrantWork: Sendable, CaseIterable {
+    /// A keep-alive or a retry, of a grant that is in use.
+    case refresh
+    case revocation
 }
 
 package struct BoxReplacement: Sendable {

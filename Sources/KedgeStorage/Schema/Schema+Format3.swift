@@ -44,11 +44,14 @@ extension Schema {
 
     /// Each lets a job go straight to its rows, however many others are waiting.
     private var workIndexes: [SQL] {
-        [
+        let queue: SQL = "provider, (CASE WHEN owner IN ('session', 'connection') THEN 1 ELSE 0 END)"
+        return [
             "CREATE INDEX sessions_by_app ON sessions (app, provider)",
             "CREATE INDEX sessions_by_provider ON sessions (provider)",
+            "DROP INDEX grants_by_work",
+            "CREATE INDEX grants_by_work ON grants (\(queue), work_at) WHERE work_at IS NOT NULL",
             """
-            CREATE INDEX grants_by_issuer ON grants (provider, (coalesce(issuer, provider)), work_at)
+            CREATE INDEX grants_by_issuer ON grants (\(queue), (coalesce(issuer, provider)), work_at)
             WHERE work_at IS NOT NULL
             """,
             "CREATE INDEX deliveries_untried ON deliveries (webhook, due_at) WHERE attempts = 0",

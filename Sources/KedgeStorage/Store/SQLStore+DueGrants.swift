@@ -4,12 +4,12 @@ import KedgeSessions
 /// Finding the grants that background work is due on. An issuer that hangs may have any number overdue, so no query
 /// here reads its way past them: each hops over them in an index.
 extension SQLStore {
-    func grantsDueForWork(
-        provider: String, exceptIssuers skipped: [String], now: Timestamp, limit: Int
+    func grantsDue(
+        for work: GrantWork, provider: String, exceptIssuers skipped: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)] {
         let limit = max(limit, 0)
         let scheduled: SQL = """
-            provider = \(provider) AND work_at IS NOT NULL
+            \(work.queue(at: provider))
             AND (lease_until IS NULL OR lease_until <= \(dialect.leaseClock(now)))
             """
         guard !skipped.isEmpty else {
@@ -49,13 +49,16 @@ extension SQLStore {
     }
 
     func bringForwardGrants(provider: String, dueAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
-        let late: SQL = """
-            SELECT key FROM grants WHERE provider = \(provider) AND work_at IS NOT NULL AND work_at > \(moment)
-            ORDER BY work_at LIMIT 200
-            """
-        guard try await finds(.read, late) else { return false }
-        try await write(["UPDATE grants SET work_at = \(now) WHERE key IN (\(late))"])
-        return true
+        for work in GrantWork.allCases {
+            let late: SQL = """
+                SELECT key FROM grants WHERE \(work.queue(at: provider)) AND work_at > \(moment)
+                ORDER BY work_at LIMIT 200
+                """
+            guard try await finds(.read, late) else { continue }
+            try await write(["UPDATE grants SET work_at = \(now) WHERE key IN (\(late))"])
+            return true
+        }
+        return false
     }
 
     func deleteOrphans(dueBy moment: Timestamp, exceptProviders kept: [String]) async throws -> Int {
@@ -74,5 +77,16 @@ extension SQLStore {
                 if: "provider = \(provider) AND \(StoredGrant.isUnused)")
         }
         return total
+    }
+}
+
+extension GrantWork {
+    /// Spelled as the indexes `grants_by_work` and `grants_by_issuer` spell it.
+    fileprivate func queue(at provider: String) -> SQL {
+        let isInUse: SQL = self == .refresh ? "1" : "0"
+        return """
+            provider = \(provider) AND (CASE WHEN owner IN ('session', 'connection') THEN 1 ELSE 0 END) = \(isInUse)
+            AND work_at IS NOT NULL
+            """
     }
 }

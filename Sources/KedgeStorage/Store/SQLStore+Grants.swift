@@ -40,7 +40,7 @@ extension SQLStore {
     }
 
     func keepForIdentity(
-        _ id: GrantID, unlessKeptGrant isNewer: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
+        _ id: GrantID, unlessKeptGrant isBetter: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
     )
         async throws -> Bool
     {
@@ -52,7 +52,7 @@ extension SQLStore {
             else { return false }
             let isKept: SQL = "identity_id = \(identityID) AND \(filter: "owner = 'identity'") AND key <> \(id)"
             let kept = try transaction.connection.run("SELECT \(StoredGrant.columns) FROM grants WHERE \(isKept)")
-            if try kept.map(StoredGrant.init).contains(where: isNewer) {
+            if try kept.map(StoredGrant.init).contains(where: isBetter) {
                 try transaction.connection.run("DELETE FROM grants WHERE \(isOrphan)")
                 return true
             }

@@ -79,8 +79,8 @@ import Testing
             try await store.add(.sample(never))
             try await store.lease(leased, to: "one")
             try await store.lease(c, to: "one", for: .seconds(-1))
-            #expect(try await store.dueForWork() == [b, c, a])
-            #expect(try await store.dueForWork(limit: 1) == [b])
+            #expect(try await store.due(for: .refresh) == [b, c, a])
+            #expect(try await store.due(for: .refresh, limit: 1) == [b])
         }
     }
 
@@ -108,8 +108,21 @@ import Testing
             try await store.lease(b, to: "one")
             try await store.releaseLease(on: b.grant, holder: "one", after: failure, issuer: "slow")
             #expect(try await store.grant(b)?.failure == failure)
-            #expect(try await store.dueForWork() == [b, a])
-            #expect(try await store.dueForWork(exceptIssuers: ["slow", "other"]) == [a])
+            #expect(try await store.due(for: .refresh) == [b, a])
+            #expect(try await store.due(for: .refresh, exceptIssuers: ["slow", "other"]) == [a])
+        }
+    }
+
+    @Test(arguments: Backend.available)
+    func refreshesAndRevocationsWaitInSeparateQueues(on backend: Backend) async throws {
+        try await backend.withStore { store in
+            try await store.add(.sample(a), .sample(b), grant: .sample(workAt: now + .days(90)))
+            _ = try await store.end(.one(b), reason: .logout, now: now + .days(90))
+            while try await store.bringForwardGrants(provider: "atproto", dueAfter: now + .days(7), now: now) {}
+            for busy in [[], ["other"]] {
+                #expect(try await store.due(for: .refresh, exceptIssuers: busy) == [a])
+                #expect(try await store.due(for: .revocation, exceptIssuers: busy) == [b])
+            }
         }
     }
 
@@ -130,7 +143,9 @@ import Testing
             for leased in ["d9", "e5"] { try await store.lease(SessionHash(leased), to: "one") }
             let due = ["d8", "a7", "a3", "d1"].map(SessionHash.init)
             for limit in 1...5 {
-                #expect(try await store.dueForWork(exceptIssuers: ["busy"], limit: limit) == Array(due.prefix(limit)))
+                #expect(
+                    try await store.due(for: .refresh, exceptIssuers: ["busy"], limit: limit)
+                        == Array(due.prefix(limit)))
             }
         }
     }
@@ -161,10 +176,10 @@ import Testing
             try await store.deleteGrant(b.grant)
             #expect(try await store.deleteOrphans(dueBy: now + .days(9), exceptProviders: []) == 0)
             #expect(try await store.owners(of: a.grant, b.grant, c.grant) == [nil, .identity, .session])
-            #expect(try await store.dueForWork() == [])
+            #expect(try await store.due(for: .revocation) == [])
 
             try await store.deleting("alice")
-            #expect(try await Set(store.dueForWork()) == [b, c])
+            #expect(try await Set(store.due(for: .revocation)) == [b, c])
             #expect(try await !store.keeping(b))
         }
     }

@@ -30,7 +30,7 @@ import Testing
                         try keys.open(grant.sealed.box, as: Grant.self, row: "grant \(session.hash)")
                     }
                 }
-                #expect(try await store.dueForWork(limit: 9).contains(SessionHash("orphan")))
+                #expect(try await store.due(for: .revocation, limit: 9).contains(SessionHash("orphan")))
                 #expect(try await store.owners(of: GrantID("orphan")) == [.nobody])
                 #expect(try await store.singleUse("pending", now: now) == .unclaimed(.sample()))
                 #expect(try await store.singleUse("proof", now: now) == .spent)

@@ -91,8 +91,8 @@ extension Store {
     }
 
     /// Of the provider `atproto`.
-    func dueForWork(exceptIssuers issuers: [String] = [], limit: Int = 9) async throws -> [SessionHash] {
-        try await grantsDueForWork(provider: "atproto", exceptIssuers: issuers, now: now, limit: limit).map(
+    func due(for work: GrantWork, exceptIssuers issuers: [String] = [], limit: Int = 9) async throws -> [SessionHash] {
+        try await grantsDue(for: work, provider: "atproto", exceptIssuers: issuers, now: now, limit: limit).map(
             \.id.session)
     }
 

@@ -22,7 +22,7 @@ extension SteppedStore {
     }
 
     package func keepForIdentity(
-        _ id: GrantID, unlessKeptGrant isNewer: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
+        _ id: GrantID, unlessKeptGrant isBetter: @escaping @Sendable (StoredGrant) -> Bool, now: Timestamp
     ) async throws -> Bool {
         try await step(.write) { tables in
             guard let orphan = tables.grantRow(id)?.grant, !orphan.isInUse, tables.identityRow(orphan.identityID) != nil
@@ -30,7 +30,7 @@ extension SteppedStore {
             func isKept(_ grant: StoredGrant) -> Bool {
                 grant.identityID == orphan.identityID && grant.owner == .identity && grant.id != id
             }
-            if tables.grants.contains(where: { isKept($0.grant) && isNewer($0.grant) }) {
+            if tables.grants.contains(where: { isKept($0.grant) && isBetter($0.grant) }) {
                 tables.grants.removeAll { $0.grant.id == id }
                 return true
             }
@@ -71,11 +71,12 @@ extension SteppedStore {
         }
     }
 
-    package func grantsDueForWork(
-        provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
+    package func grantsDue(
+        for work: GrantWork, provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)] {
         try await step(.read) { tables in
             tables.grants.filter { $0.isDueForWork(at: now) }.map(\.grant)
+                .filter { $0.isInUse == (work == .refresh) }
                 .filter { $0.provider == provider && !issuers.contains($0.sealed.issuer) }
                 .sorted { $0.sealed.workAt ?? now < $1.sealed.workAt ?? now }
                 .prefix(limit).map { ($0.id, $0.sealed.issuer) }

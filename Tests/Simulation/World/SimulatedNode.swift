@@ -43,9 +43,8 @@ final class SimulatedNode: @unchecked Sendable {
         defer { isFollowingChanges = false }
         for _ in 0..<dice.roll(1...4) {
             _ = try? await maintenance.perform(.followChanges)
-            if let job = dice.pick([nil, nil, nil, .workOnGrants, .workOnGrants, .sweep] as [Maintenance.Job?])
-                ?? nil
-            {
+            let onGrants: [Maintenance.Job] = [.refreshGrants, .revokeGrants]
+            for job in dice.pick([[], [], [], onGrants, onGrants, [.sweep]]) ?? [] {
                 history.scheduler.start { _ = try? await self.maintenance.perform(job) }
             }
             await history.scheduler.pause(dice.span(.milliseconds(100) ... .milliseconds(700)))
