@@ -64,7 +64,7 @@ class PostgreSQL:
         """Without triggers, and with the indexes built last, which is much quicker."""
         extras = "FROM pg_indexes WHERE schemaname = 'kedge' AND indexdef NOT LIKE 'CREATE UNIQUE%'"
         drops = "".join(self.values(f"SELECT 'DROP INDEX ' || indexname || ';' {extras}"))
-        creations = "".join(self.values(f"SELECT indexdef || ';' {extras}"))
+        creations = "\n".join(self.values(f"SELECT indexdef || ';' {extras}"))
         settings = "SET session_replication_role = replica; SET maintenance_work_mem = '512MB';"
         self.values(f"{settings} {drops} {script} {creations} VACUUM ANALYZE; CHECKPOINT;")
 

@@ -22,7 +22,7 @@ import Testing
             await node.scheduler.pause(.minutes(1))
             try await node.signIn("idle", keepAliveAt: node.scheduler.now)
         }
-        #expect(node.provider.refreshed.map(\.subject) == ["idle"])
+        #expect(node.provider.refreshed.map(\.subject) == ["idle"] && node.provider.revoked.count < 200)
     }
 
     @Test func aDistantIssuerGetsMoreKeepAlivesAsSoonAsItHasAnswered() throws {
@@ -33,12 +33,14 @@ import Testing
         #expect(node.provider.refreshed.count == 160)
     }
 
-    @Test(arguments: [["large"], ["large", "second", "third"]])
-    func theBacklogsOfQuickIssuersHoldUpNoOther(issuers: [String]) throws {
+    @Test(arguments: [[["a"]], [["a", "b", "c", "d", "e", "f"]], [["a"], ["b"]]])
+    func theBacklogsOfQuickIssuersHoldUpNoOther(backlogs: [[String]]) throws {
         let node = try LoneNode(millisecondsAway: 1)
         node.workForASecond {
-            try await node.addOrphans(200, at: issuers)
-            await node.scheduler.pause(.minutes(1))
+            for issuers in backlogs {
+                try await node.addOrphans(200, at: issuers)
+                await node.scheduler.pause(.minutes(1))
+            }
             try await node.signOut(node.signIn("late", at: "small"))
         }
         #expect(node.provider.revoked.contains { $0.issuer == "small" })

@@ -10,10 +10,12 @@ final class DueGrantFinder: Sendable {
     }
 
     private static let pause: Duration = .seconds(5)
+    private static let othersInterval: Duration = .seconds(1)
 
     private let work: GrantWork
     private let store: any GrantStore
     private let lastShortLooks: Mutex<[String: Look]> = Mutex([:])
+    private let lastLooksForOthers: Mutex<[String: Timestamp]> = Mutex([:])
 
     init(of work: GrantWork, store: any GrantStore) {
         self.work = work
@@ -34,5 +36,15 @@ final class DueGrantFinder: Sendable {
             lastShortLooks.withLock { $0[provider] = Look(busyIssuers: busyIssuers, at: now) }
         }
         return due
+    }
+
+    /// It costs as much as looking past busy issuers, so it asks the store only once a second.
+    func findOthers(at provider: String, besides issuers: [String], now: Timestamp, limit: Int) async throws
+        -> [(id: GrantID, issuer: String)]
+    {
+        let last = lastLooksForOthers.withLock { $0[provider] }
+        if let last, (Duration.zero..<Self.othersInterval).contains(now - last) { return [] }
+        lastLooksForOthers.withLock { $0[provider] = now }
+        return try await store.grantsDue(for: work, provider: provider, exceptIssuers: issuers, now: now, limit: limit)
     }
 }

@@ -1,6 +1,6 @@
 import KedgeCore
 
-/// One kind of scheduled work on grants. The longest overdue go first, but no issuer's backlog holds up another's.
+/// One kind of scheduled work on grants. The longest overdue go first, and during a backlog other issuers get turns too.
 struct GrantQueue: Sendable {
     private let finder: DueGrantFinder
     private let budget: IssuerBudget = IssuerBudget()
@@ -13,22 +13,21 @@ struct GrantQueue: Sendable {
 
     /// Passes on a batch of the provider's grants that are due. Returns whether more may be waiting.
     func startDue(at provider: String, with start: (GrantID, IssuerBudget.Slot) -> Void) async throws -> Bool {
-        /// Returns the issuer of each grant, if the batch was full.
-        func startBatch(except crowding: [String]) async throws -> [String]? {
-            let room = budget.room(at: provider)
-            guard room > 0 else { return nil }
-            let skipped = Set(budget.busyIssuers + crowding).sorted()
-            let due = try await finder.find(at: provider, busyIssuers: skipped, now: clock.now, limit: room)
-            for (id, issuer) in due {
+        func startWithinBudget(_ grants: [(id: GrantID, issuer: String)]) {
+            for (id, issuer) in grants {
                 if let slot = budget.take(provider: provider, issuer: issuer) { start(id, slot) }
             }
-            return due.count == room ? due.map(\.issuer) : nil
         }
 
-        guard let issuers = try await startBatch(except: []) else { return budget.hasIssuerAtFullLoad }
-        // One that answers quickly is never busy for long, and its backlog would fill every batch.
-        let crowding = Dictionary(grouping: issuers, by: \.self).filter { $0.value.count * 4 >= issuers.count }
-        if !crowding.isEmpty { _ = try await startBatch(except: Array(crowding.keys)) }
+        let (room, busy) = (budget.room(at: provider), budget.busyIssuers)
+        guard room > 0 else { return false }
+        let due = try await finder.find(at: provider, busyIssuers: busy, now: clock.now, limit: room)
+        startWithinBudget(due)
+        guard due.count == room else { return budget.hasIssuerAtFullLoad }
+
+        // An issuer that answers quickly is never busy for long, so its backlog would fill every batch.
+        let served = Set(busy + due.map(\.issuer)).sorted()
+        startWithinBudget(try await finder.findOthers(at: provider, besides: served, now: clock.now, limit: room))
         return true
     }
 }

@@ -44,7 +44,8 @@ package protocol GrantStore: Sendable {
     func deleteOrphans(dueBy moment: Timestamp, exceptProviders providers: [String]) async throws -> Int
 
     /// A provider's grants whose `workAt` has come and that have no lease or a lapsed one, longest overdue first.
-    /// Leaving issuers out costs a look-up for each of the provider's issuers, however many grants they have.
+    /// If issuers are left out, the rest take turns: each one's first grant comes before any one's second. That costs a
+    /// look-up for each of the provider's issuers, however many grants they have.
     func grantsDue(
         for work: GrantWork, provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)]

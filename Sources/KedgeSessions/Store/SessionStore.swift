@@ -46,7 +46,7 @@ package protocol SessionStore: Sendable {
     func record(_ uses: [SessionUse]) async throws -> Set<SessionHash>
 
     /// Deletes the sessions and their restore keys. A grant whose last session goes becomes an orphan, with no failure
-    /// and `workAt` at `now` or at the batch's time; its lease is left alone. A guest is deleted with their last session.
+    /// and `workAt` at `now`; its lease is left alone. A guest is deleted with their last session.
     func end(_ selection: SessionSelection, reason: EndReason, now: Timestamp) async throws -> [Event]
 
     /// Without a cursor: no sessions, and a cursor for the present.

@@ -12,13 +12,16 @@ extension SQLStore {
             \(work.queue(at: provider))
             AND (lease_until IS NULL OR lease_until <= \(dialect.leaseClock(now)))
             """
+        let overdue: SQL = """
+            SELECT key, \(StoredGrant.issuer) FROM grants WHERE \(scheduled) AND work_at <= \(now) ORDER BY work_at
+            """
+        // Most looks find nothing, and this is the cheapest way to learn that.
+        guard try await finds(.read, "\(overdue) LIMIT 1") else { return [] }
+        // PostgreSQL underrates a queue's length, and would read and sort all of one that seems to fit in the limit.
+        // A limit that it cannot see makes it follow the index.
+        let batchLimit: SQL = "(SELECT CAST(\(limit) AS BIGINT))"
         guard !skipped.isEmpty else {
-            let due: SQL = """
-                SELECT key, \(StoredGrant.issuer) FROM grants WHERE \(scheduled) AND work_at <= \(now) ORDER BY work_at
-                """
-            // PostgreSQL plans a statement anew each time if its limit is a parameter, and most looks find nothing.
-            guard try await finds(.read, "\(due) LIMIT 1") else { return [] }
-            return try await query(.read, "\(due) LIMIT \(limit)") { try (id: $0.next(), issuer: $0.next()) }
+            return try await query(.read, "\(overdue) LIMIT \(batchLimit)") { try (id: $0.next(), issuer: $0.next()) }
         }
 
         // Only `grants_by_issuer` has this order. Asked for one issuer with `=`, a planner may choose another index.
@@ -39,12 +42,15 @@ extension SQLStore {
             let issuers: [String] = try connection.run(issuersWithWork).map { try $0.next() }
             let statements = issuers.filter { !skipped.contains($0) }.map { issuer -> SQL in
                 let columns: SQL = "key, \(StoredGrant.issuer) AS name, work_at"
-                let first = byIssuer(columns, where: "AND \(StoredGrant.issuer) >= \(issuer)", limit: "\(limit)")
-                return "SELECT * FROM (\(first)) AS earliest WHERE name = \(issuer) AND work_at <= \(now)"
+                let first = byIssuer(columns, where: "AND \(StoredGrant.issuer) >= \(issuer)", limit: batchLimit)
+                return
+                    "SELECT * FROM (\(first)) AS earliest WHERE name = \(issuer) AND work_at <= \(now) ORDER BY work_at"
             }
-            let due: [(id: GrantID, issuer: String, at: Timestamp)] = try connection.run(all: statements).joined()
-                .map { try ($0.next(), $0.next(), $0.next()) }
-            return due.sorted { $0.at < $1.at }.prefix(limit).map { ($0.id, $0.issuer) }
+            let due: [(id: GrantID, issuer: String, at: Timestamp, turn: Int)] = try connection.run(all: statements)
+                .flatMap { rows in
+                    try rows.enumerated().map { turn, row in try (row.next(), row.next(), row.next(), turn) }
+                }
+            return due.sorted { ($0.turn, $0.at) < ($1.turn, $1.at) }.prefix(limit).map { ($0.id, $0.issuer) }
         }
     }
 

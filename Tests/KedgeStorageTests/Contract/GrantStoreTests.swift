@@ -127,10 +127,10 @@ import Testing
     }
 
     @Test(arguments: Backend.available)
-    func dueGrantsAreFoundPastThoseOfBusyIssuers(on backend: Backend) async throws {
+    func theIssuersThatAreNotBusyTakeTurns(on backend: Backend) async throws {
         try await backend.withStore { store in
             let overdueSeconds: KeyValuePairs<String, [Int]> = [
-                "a": [7, 3, -1], "busy": [99, 98, 97, 96], "c": [-5], "d": [9, 8, 1], "e": [5],
+                "a": [7, 3, -1], "busy": [99, 98, 97, 96], "c": [-5], "d": [9, 8, 1], "e": [5], "f": [2],
             ]
             for (issuer, spans) in overdueSeconds {
                 for seconds in spans {
@@ -141,8 +141,8 @@ import Testing
             }
             try await store.add(.sample(a, provider: "other"), grant: .sample(workAt: now - .hours(1)))
             for leased in ["d9", "e5"] { try await store.lease(SessionHash(leased), to: "one") }
-            let due = ["d8", "a7", "a3", "d1"].map(SessionHash.init)
-            for limit in 1...5 {
+            let due = ["d8", "a7", "f2", "a3", "d1"].map(SessionHash.init)
+            for limit in 1...6 {
                 #expect(
                     try await store.due(for: .refresh, exceptIssuers: ["busy"], limit: limit)
                         == Array(due.prefix(limit)))

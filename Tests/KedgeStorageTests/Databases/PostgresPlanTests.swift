@@ -40,6 +40,35 @@ import Testing
         }
     }
 
+    /// The server has no statistics on a queue's length, and takes it for far shorter than it is.
+    @Test(arguments: [300, 3000, 6000])
+    func aLookForDueGrantsReadsOnlyItsBatch(waiting: Int) async throws {
+        try await Backend.postgres.withLocation { location in
+            try await location.withStore { _ in }
+            try location.connect().run(all: [
+                """
+                INSERT INTO grants (key, identity_id, provider, version, key_id, box, scope, issuer, work_at)
+                SELECT md5(n::text), n, CASE WHEN n % 8 = 0 THEN 'atproto' ELSE 'corp' || n % 8 END, 1, 'storage-1', '',
+                    repeat('x', 900), 'issuer', n * 7919 % 100003
+                FROM generate_series(1, \(waiting * 8)) AS n
+                """,
+                "ANALYZE grants",
+            ])
+            try await location.withStore { store in
+                for busy in [[], ["other"]] {
+                    let due = try await store.due(for: .refresh, exceptIssuers: busy, limit: 32)
+                    #expect(due.count == 32)
+                }
+            }
+
+            let observer = try location.connect()
+            try await eventually { try !observer.finds(otherConnections) }
+            let rowsRead: Int = try observer.value(
+                of: "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'grants'")
+            #expect((64..<200).contains(rowsRead))
+        }
+    }
+
     private func takeSteps(in store: any PersistentStore) async throws {
         try await store.signIn(a, as: "google:alice", userID: "alice")
         try await store.signIn(b, as: "google:alice")

@@ -75,11 +75,15 @@ extension SteppedStore {
         for work: GrantWork, provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)] {
         try await step(.read) { tables in
-            tables.grants.filter { $0.isDueForWork(at: now) }.map(\.grant)
+            let due = tables.grants.filter { $0.isDueForWork(at: now) }.map(\.grant)
                 .filter { $0.isInUse == (work == .refresh) }
                 .filter { $0.provider == provider && !issuers.contains($0.sealed.issuer) }
                 .sorted { $0.sealed.workAt ?? now < $1.sealed.workAt ?? now }
-                .prefix(limit).map { ($0.id, $0.sealed.issuer) }
+                .map { (id: $0.id, issuer: $0.sealed.issuer) }
+            func turn(_ index: Int) -> Int {
+                issuers.isEmpty ? 0 : due[..<index].count { $0.issuer == due[index].issuer }
+            }
+            return due.indices.map { (turn: turn($0), index: $0) }.sorted(by: <).prefix(limit).map { due[$0.index] }
         }
     }
 
