@@ -32,7 +32,10 @@ final class SharedGrantReferee {
             if grant.isInUse == sharing.isEmpty {
                 history.fail(.revokesGrants, "\(facts.name) is \(grant.owner)'s, with \(sharing.count) sessions")
             }
-            if sharing.count(where: { $0.expiresAt > history.now }) > Continuation.sessionLimit {
+            // The limit is on new sessions. One that only seemed idle, since an outage kept its last use from being
+            // written, rightly lives on beside them.
+            let hasGrown = sharing.contains { before.sessionRow($0.hash) == nil }
+            if hasGrown, sharing.count(where: { $0.expiresAt > history.now }) > Continuation.sessionLimit {
                 history.fail(.staysEnded, "\(facts.name) has too many sessions")
             }
             if facts.endedAt != nil, !sharing.isEmpty { history.fail(.staysEnded, "\(facts.name) has a session again") }
