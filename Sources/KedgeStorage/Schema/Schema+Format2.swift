@@ -76,14 +76,9 @@ extension Schema {
         ]
     }
 
-    private var grantIndexes: [SQL] {
-        [
-            "CREATE INDEX grants_by_identity ON grants (identity_id)",
-            "CREATE INDEX grants_by_work ON grants (provider, work_at, issuer) WHERE work_at IS NOT NULL",
-            "CREATE INDEX grants_orphaned ON grants (work_at) WHERE is_orphan = 1",
-            "CREATE INDEX grants_failing ON grants (provider, is_orphan, failed_at) WHERE failed_at IS NOT NULL",
-        ]
-    }
+    /// A stored format 2 also has `grants_by_work`, `grants_orphaned` and `grants_failing`. Format 3 replaces them in the
+    /// same transaction, so building them here would only cost time.
+    private var grantIndexes: [SQL] { ["CREATE INDEX grants_by_identity ON grants (identity_id)"] }
 
     private var newTables: [SQL] {
         let text = dialect.text

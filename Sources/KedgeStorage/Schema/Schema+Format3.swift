@@ -35,8 +35,8 @@ extension Schema {
     /// drop it.
     private var grantOwners: [SQL] {
         [
-            "DROP INDEX grants_orphaned",
-            "DROP INDEX grants_failing",
+            "DROP INDEX IF EXISTS grants_orphaned",
+            "DROP INDEX IF EXISTS grants_failing",
             "CREATE INDEX grants_orphaned ON grants (provider, work_at) WHERE owner NOT IN ('session', 'connection')",
             "CREATE INDEX grants_failing ON grants (provider, owner, failed_at) WHERE failed_at IS NOT NULL",
         ]
@@ -48,7 +48,7 @@ extension Schema {
         return [
             "CREATE INDEX sessions_by_app ON sessions (app, provider)",
             "CREATE INDEX sessions_by_provider ON sessions (provider)",
-            "DROP INDEX grants_by_work",
+            "DROP INDEX IF EXISTS grants_by_work",
             "CREATE INDEX grants_by_work ON grants (\(queue), work_at) WHERE work_at IS NOT NULL",
             """
             CREATE INDEX grants_by_issuer ON grants (\(queue), (coalesce(issuer, provider)), work_at)
