@@ -15,10 +15,14 @@ package protocol IdentityProvider: Sendable {
 extension Sequence<any IdentityProvider> {
     /// The identity that an operator has typed, for someone who may never have signed in. Throws `InvalidField`.
     package func identity(typedAs text: String, inField field: String) throws -> Identity {
-        guard let identity = possibleIdentity(typedAs: text, among: filter(\.policy.signsIn)) else {
+        let signingIn = filter(\.policy.signsIn)
+        guard let identity = possibleIdentity(typedAs: text, among: signingIn) else {
             throw InvalidField(
                 field,
-                "must be a DID, provider:subject or provider:address, of a configured provider that signs people in.")
+                """
+                must be a DID, provider:subject or provider:address, of a configured provider that signs people in. \
+                The config in use has: \(signingIn.map(\.id).sorted().joined(separator: ", ")).
+                """)
         }
         return identity
     }

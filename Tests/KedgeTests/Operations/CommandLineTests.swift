@@ -49,6 +49,14 @@ import Testing
         }
     }
 
+    @Test func aProviderThatTheConfigLacksIsRefusedWithThoseThatItHas() async throws {
+        try await World.run { world in
+            _ = try await world.start(["providers": [world.atproto(), world.corp()]])
+            let outcome = try await world.kedge("users", "create", "email:ada@example.com")
+            #expect(outcome.status == 1 && outcome.errors.contains("The config in use has: atproto, corp."))
+        }
+    }
+
     @Test func checkSaysWhatToRegisterAndWhatToChange() async throws {
         try await World.run { world in
             let node = try await world.start()
