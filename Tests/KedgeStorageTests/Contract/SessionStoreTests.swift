@@ -202,6 +202,7 @@ import Testing
             #expect(try await store.ending(.batch([a, b])) == [a, b])
             #expect(try await store.ending(.batch([b, c])) == [c])
             #expect(try await Set(store.due(for: .revocation)) == [b, c])
+            #expect(try await store.grant(a)?.sealed.workAt == now)
         }
     }
 
