@@ -1,19 +1,15 @@
 /// Repeats a step until its task is cancelled. A run of failures is logged once, and so is its end.
 package struct PeriodicJob: Sendable {
-    package static let usualPause: Duration = .milliseconds(50)
+    private static let pauseBetweenBatches: Duration = .milliseconds(50)
 
     private let name: String
     private let interval: Duration
-    private let pauseBetweenBatches: Duration
     private let clock: any TimeSource
     private let log: Logger
 
-    package init(
-        name: String, interval: Duration, pauseBetweenBatches: Duration = usualPause, clock: any TimeSource, log: Logger
-    ) {
+    package init(name: String, interval: Duration, clock: any TimeSource, log: Logger) {
         self.name = name
         self.interval = interval
-        self.pauseBetweenBatches = pauseBetweenBatches
         self.clock = clock
         self.log = log
     }
@@ -24,7 +20,7 @@ package struct PeriodicJob: Sendable {
         while !Task.isCancelled {
             var pause = interval
             do {
-                if try await step() { pause = pauseBetweenBatches }
+                if try await step() { pause = Self.pauseBetweenBatches }
                 if isFailing { log.info("chore_recovered", ["chore": name]) }
                 isFailing = false
             } catch {

@@ -15,9 +15,6 @@ package final class Maintenance: Sendable {
             case .sweep: .seconds(30)
             }
         }
-
-        /// A command can leave any number of grants to revoke, and their writes must not crowd out its own or a sign-in's.
-        var pauseBetweenBatches: Duration { self == .revokeGrants ? .milliseconds(250) : PeriodicJob.usualPause }
     }
 
     /// A node that has not announced itself for this long is taken to be gone.
@@ -31,6 +28,7 @@ package final class Maintenance: Sendable {
     private let sessions: SessionService
     private let watcher: SessionWatcher
     private let grants: GrantKeeper
+    private let bulkWork: BulkWorkNotice
     private let clock: any TimeSource
     private let log: Logger
     private let nodeID: String = Random.token(bytes: 9)
@@ -45,6 +43,7 @@ package final class Maintenance: Sendable {
         self.sessions = sessions
         self.watcher = watcher
         self.grants = grants
+        bulkWork = BulkWorkNotice(store: store, clock: clock)
         self.clock = clock
         self.log = log
     }
@@ -56,9 +55,7 @@ package final class Maintenance: Sendable {
     package func run() async {
         await withDiscardingTaskGroup { group in
             for job in Job.allCases {
-                let periodic = PeriodicJob(
-                    name: "\(job)", interval: job.interval, pauseBetweenBatches: job.pauseBetweenBatches, clock: clock,
-                    log: log)
+                let periodic = PeriodicJob(name: "\(job)", interval: job.interval, clock: clock, log: log)
                 group.addTask { await periodic.run { try await self.perform(job) } }
             }
         }
@@ -72,7 +69,7 @@ package final class Maintenance: Sendable {
         case .checkWatchedSessions: try await watcher.checkDue()
         case .recordUses: try await sessions.uses.flush()
         case .refreshGrants: return try await grants.startScheduled(.refresh)
-        case .revokeGrants: return try await grants.startScheduled(.revocation)
+        case .revokeGrants: return try await revokeGrants()
         case .announce: try await announce()
         case .reseal: return try await reseal()
         case .sweep: return try await sweep()
@@ -84,6 +81,12 @@ package final class Maintenance: Sendable {
     package func leave() async throws {
         try await sessions.uses.flush()
         try await store.withdraw(node: nodeID)
+    }
+
+    /// While a command is still ending sessions, their grants get one batch in each interval, and no more.
+    private func revokeGrants() async throws -> Bool {
+        guard try await grants.startScheduled(.revocation) else { return false }
+        return try await !bulkWork.isPosted()
     }
 
     private func announce() async throws {

@@ -6,6 +6,7 @@ import os
 import shutil
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -26,6 +27,11 @@ REAL_SESSIONS: int = 2000
 CALLS_PER_ISSUER: int = 32
 # Kedge makes this many attempts at once, before it slows down for a receiver that fails.
 FIRST_RETRIES: int = 32
+# A node goes back to revoking at full speed within this time after a command has ended.
+NOTICE_SECONDS: int = 5
+ORPHAN_SECONDS: int = 15
+# The most attempts to revoke that a node starts in a second while a command runs.
+SLOWED_ATTEMPTS: int = 64
 
 
 class Peers:
@@ -148,8 +154,20 @@ class Bench:
                 else:
                     shutil.copyfileobj(content, nowhere)
 
+    def sign_in_until(self, is_over: Callable[[], bool], measure: str) -> bool:
+        """People sign in one after another. Returns whether all of them could."""
+        times: list[float] = []
+        failures = 0
+        while not is_over():
+            began = time.monotonic()
+            reply = Client().get(f"{self.node.url}/mobile-auth", params={"provider": "atproto", "handle": "alice.test"})
+            failures += "session_token=" not in reply.headers.get("Location", "")
+            times.append(time.monotonic() - began)
+            time.sleep(0.05)
+        self.note(measure, f"{failures} of {len(times)} failed, and the slowest took {max(times):.2f} s")
+        return not failures
+
     def revocation(self, from_disk: bool) -> bool:
-        """People sign in all the while, one after another."""
         self.set_file_cache(is_empty=from_disk)
         self.start()
         count = waiting_store.retired_sessions(self.waiting)
@@ -158,20 +176,22 @@ class Bench:
         command = self.stage.start(self.node.program, *arguments)
         ends: list[float] = []
         threading.Thread(target=lambda: (command.child.wait(), ends.append(time.monotonic()))).start()
-        times: list[float] = []
-        failures = 0
-        while not ends:
-            began = time.monotonic()
-            reply = Client().get(f"{self.node.url}/mobile-auth", params={"provider": "atproto", "handle": "alice.test"})
-            failures += "session_token=" not in reply.headers.get("Location", "")
-            times.append(time.monotonic() - began)
-            time.sleep(0.05)
+        could_sign_in = self.sign_in_until(lambda: bool(ends), "Sign-ins meanwhile")
         assert f"Ended {count} session(s)." in command.output, command.output
         seconds = ends[0] - start
         self.note(f"`sessions revoke --app`, {count:,} sessions", f"{seconds:.1f} s")
-        self.note("Sign-ins meanwhile", f"{failures} of {len(times)} failed, and the slowest took {max(times):.2f} s")
         eventually("the server to log them", lambda: len(self.node.events("session.ended")) >= count)
-        return seconds < REVOCATION_SECONDS and not failures
+        return seconds < REVOCATION_SECONDS and could_sign_in
+
+    def orphaned_grants(self) -> bool:
+        """The node is left to work through the grants of the sessions that the command has ended."""
+        time.sleep(NOTICE_SECONDS)
+        before, start = len(self.node.events("revocation_failed")), time.monotonic()
+        could_sign_in = self.sign_in_until(lambda: time.monotonic() > start + ORPHAN_SECONDS, "Sign-ins afterwards")
+        seconds = time.monotonic() - start
+        attempts = len(self.node.events("revocation_failed")) - before
+        self.note("Attempts to revoke afterwards", f"{attempts / seconds:.0f} a second")
+        return could_sign_in and attempts / seconds > 2 * SLOWED_ATTEMPTS
 
 
 def main() -> None:
@@ -187,6 +207,7 @@ def main() -> None:
             bench = Bench(stage, database, arguments.waiting, arguments.seconds)
             results.append(bench.idle("Idle CPU with neither"))
             results += [bench.webhook_backlog(), bench.overdue_grants(), bench.revocation(arguments.from_disk)]
+            results.append(bench.orphaned_grants())
     if not all(results):
         raise SystemExit("A target was missed.")
 

@@ -8,21 +8,32 @@ import Testing
 
 /// What a node's background jobs get done in their first second, by the virtual clock.
 @Suite(.timeLimit(.minutes(10))) struct ScheduledGrantWorkTests {
-    @Test(arguments: [1, 100, 200])
-    func aBacklogIsRevokedAt128ASecondHoweverNearItsProviderIs(millisecondsAway: Int) throws {
+    @Test(arguments: [(1, 640), (120, 192)])
+    func aBacklogIsRevokedAsFastAsItsProviderAnswersUpTo640ASecond(millisecondsAway: Int, revoked: Int) throws {
         let node = try LoneNode(millisecondsAway: millisecondsAway)
-        node.workForASecond { try await node.addOrphans(200) }
-        #expect(node.provider.revoked.count == 128)
+        node.workForASecond { try await node.addOrphans(700) }
+        #expect(node.provider.revoked.count == revoked)
+    }
+
+    @Test(arguments: [(0, 32), (3_900, 32), (4_000, 200)])
+    func revocationsSlowDownOnlyWhileACommandIsEndingSessions(millisecondsSinceNotice: Int, revoked: Int) throws {
+        let node = try LoneNode(millisecondsAway: 1)
+        node.workForASecond {
+            try await node.addOrphans(200)
+            try await BulkWorkNotice(store: node.store, clock: node.scheduler).post()
+            await node.scheduler.pause(.milliseconds(millisecondsSinceNotice))
+        }
+        #expect(node.provider.revoked.count == revoked)
     }
 
     @Test func keepAlivesDoNotWaitForRevocations() throws {
         let node = try LoneNode(millisecondsAway: 1)
         node.workForASecond {
-            try await node.addOrphans(200)
+            try await node.addOrphans(700)
             await node.scheduler.pause(.minutes(1))
             try await node.signIn("idle", keepAliveAt: node.scheduler.now)
         }
-        #expect(node.provider.refreshed.map(\.subject) == ["idle"] && node.provider.revoked.count < 200)
+        #expect(node.provider.refreshed.map(\.subject) == ["idle"] && node.provider.revoked.count < 700)
     }
 
     @Test func aDistantIssuerGetsMoreKeepAlivesAsSoonAsItHasAnswered() throws {
@@ -38,7 +49,7 @@ import Testing
         let node = try LoneNode(millisecondsAway: 1)
         node.workForASecond {
             for issuers in backlogs {
-                try await node.addOrphans(200, at: issuers)
+                try await node.addOrphans(700, at: issuers)
                 await node.scheduler.pause(.minutes(1))
             }
             try await node.signOut(node.signIn("late", at: "small"))

@@ -11,10 +11,12 @@ struct BulkRevocation {
 
     private let group: SessionGroup
     private let access: StoreAccess
+    private let notice: BulkWorkNotice
 
     init(of group: SessionGroup, in access: StoreAccess) {
         self.group = group
         self.access = access
+        notice = BulkWorkNotice(store: access.store, clock: processClock())
     }
 
     /// Returns how many it ended. A guest cannot sign in again, and is deleted with their session. So guests are left
@@ -48,7 +50,8 @@ struct BulkRevocation {
         var nextReport = ContinuousClock.now
         while true {
             let batches = try await SystemClock().retrying(for: Self.patience) {
-                try await access.store.nextBatches(of: group, limit: Self.sessionsAtOnce)
+                try await notice.post()
+                return try await access.store.nextBatches(of: group, limit: Self.sessionsAtOnce)
             }
             if batches.isEmpty { return ended }
             ended += try await end(batches)

@@ -10,10 +10,7 @@ import Testing
         try await World.run(on: database) { world in
             let node = try await world.start()
             let kept = try await node.signIn()
-            let location: DatabaseLocation =
-                world.postgresURL.map { .postgres(url: Secret($0)) }
-                ?? .sqlite(path: "\(world.folder)/data/kedge.sqlite")
-            try await location.withStore { store in
+            try await location(in: world).withStore { store in
                 for round in 0..<12 {
                     try await concurrently(50) { number in
                         let session = Session.sample(
@@ -30,4 +27,37 @@ import Testing
             #expect(node.logLines("session.ended").count == 600)
         }
     }
+
+    @Test(arguments: Database.available)
+    func theNodesAreToldOnlyWhileItRuns(on database: Database) async throws {
+        try await World.run(on: database) { world in
+            let node = try await world.start()
+            _ = try await node.signIn()
+            // A node would sweep the notice away once it has expired.
+            try await node.stop()
+            let start = world.clock.now
+            #expect(try await world.kedge("sessions", "revoke", "--all").output == "Ended 1 session(s).\n")
+            let end = world.clock.now
+
+            try await location(in: world).withStore { store in
+                var postedAt: [Timestamp] = []
+                for moment in ((start.seconds - 10)...(end.seconds + 10)).map(Timestamp.init(seconds:)) {
+                    let notice = BulkWorkNotice(store: store, clock: StoppedClock(now: moment))
+                    if try await notice.isPosted() { postedAt.append(moment) }
+                }
+                #expect(postedAt.count >= 4)
+                #expect(postedAt.allSatisfy { start - .seconds(2) < $0 && $0 < end + .seconds(4) })
+            }
+        }
+    }
+
+    private func location(in world: World) -> DatabaseLocation {
+        world.postgresURL.map { .postgres(url: Secret($0)) } ?? .sqlite(path: "\(world.folder)/data/kedge.sqlite")
+    }
+}
+
+private struct StoppedClock: TimeSource {
+    let now: Timestamp
+
+    func sleep(for duration: Duration) {}
 }
