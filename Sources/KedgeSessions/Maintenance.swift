@@ -21,6 +21,8 @@ package final class Maintenance: Sendable {
     package static let nodeSilence: Duration = .minutes(1)
     /// How long an orphan waits for a node that has its provider.
     private static let unclaimedOrphanLifetime: Duration = .days(7)
+    /// Each of two nodes may differ from the store's clock by the tolerance, and as much again is for good measure.
+    private static let greatestLeadOfAnotherNode: Duration = ClockJudge.tolerance * 4
     private static let batchSize: Int = 200
 
     private let store: any Store
@@ -126,13 +128,7 @@ package final class Maintenance: Sendable {
 
     /// A grant that was scheduled while the clock was ahead would miss its keep-alive, and lapse at the provider.
     private func bringForwardMisdatedGrants() async throws -> Bool {
-        var foundAny = false
-        for (id, provider) in rules.current.grantProviders {
-            guard let keepAlive = provider.keepAlive else { continue }
-            let now = clock.now
-            let latestTrueDate = now + keepAlive + .hours(1)
-            if try await store.bringForwardGrants(provider: id, dueAfter: latestTrueDate, now: now) { foundAny = true }
-        }
-        return foundAny
+        let now = clock.now
+        return try await store.bringForwardGrants(scheduledAfter: now + Self.greatestLeadOfAnotherNode, now: now)
     }
 }

@@ -144,7 +144,6 @@ private struct LoneNode {
 private final class DistantProvider: GrantProvider {
     let id: String = "distant"
     let name: String = "Distant"
-    let keepAlive: Duration? = nil
     let policy: ProviderPolicy
     private let scheduler: Scheduler
     private let delay: Duration

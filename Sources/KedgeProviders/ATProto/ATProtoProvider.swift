@@ -178,8 +178,6 @@ package struct ATProtoProvider: RedirectProvider, AccountServers {
         return Renewal(grant: renewed) { await profile(of: document, known: $0) }
     }
 
-    package var keepAlive: Duration? { Self.keepAlive }
-
     package func revoke(_ grant: Grant) async throws {
         guard let endpoint = try await discovery.server(named: grant.issuer).revocation else { return }
         try await client(for: grant.issuer, grant.clientID, grant.clientKeyID, grant.dpopKey)

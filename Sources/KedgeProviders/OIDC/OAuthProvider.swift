@@ -19,7 +19,6 @@ package struct OAuthProvider: RedirectProvider, BackChannelLogout {
     package var name: String { settings.name }
     package var scope: String { settings.scope }
     package var policy: ProviderPolicy { settings.policy }
-    package var keepAlive: Duration? { settings.keepAlive }
     package var usesFormPost: Bool { settings.usesFormPost }
     package var canForceConsent: Bool { settings.obeysConsentPrompt }
     package var appSecret: Secret? { settings.provesAppSecret ? settings.authentication.secret : nil }

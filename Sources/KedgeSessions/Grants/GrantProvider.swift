@@ -2,9 +2,6 @@ import KedgeCore
 
 /// A provider that gives tokens, which must be refreshed and revoked.
 package protocol GrantProvider: IdentityProvider {
-    /// The longest that it leaves a grant unrefreshed, if it has a limit.
-    var keepAlive: Duration? { get }
-
     /// Spends the grant's refresh token. `beforeSpending` runs last before each request that carries it, and
     /// nothing that can fail or wait may follow the provider's answer.
     /// Throws `GrantRefusal` only when the grant is certainly dead. `UnexplainedRefusal` may come to mean

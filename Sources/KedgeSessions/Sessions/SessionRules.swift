@@ -74,10 +74,11 @@ package final class SessionRules: Sendable {
         let policy = providers[provider]?.policy ?? ProviderPolicy()
         let isRefreshed = grant.tokens.refresh != nil && policy.refreshesGrants(of: owner)
         let recheckAt = grant.tokens.issuedAt + policy.recheckAfter
+        let keepAliveAt = isRefreshed ? grant.tokens.keepAliveAt : nil
         return SealedGrant(
             box: try keys.seal(grant, row: Self.row(id)), issuer: grant.issuer, clientKeyID: grant.clientKeyID,
             scope: grant.tokens.scope, dueAt: isRefreshed ? min(grant.tokens.dueAt ?? recheckAt, recheckAt) : nil,
-            workAt: isRefreshed ? grant.tokens.keepAliveAt : nil)
+            workAt: keepAliveAt, scheduledAt: keepAliveAt == nil ? nil : grant.tokens.issuedAt)
     }
 
     /// A grant that nobody holds yet. It is revoked unless a link or a session takes it in time.
@@ -86,6 +87,7 @@ package final class SessionRules: Sendable {
     {
         var sealed = try seal(grant, as: id, provider: provider, owner: .link)
         sealed.workAt = now + SessionCreator.handoffLifetime
+        sealed.scheduledAt = now
         return StoredGrant(id: id, identityID: identityID, provider: provider, owner: .link, sealed: sealed)
     }
 

@@ -38,9 +38,12 @@ package struct SealedGrant: Sendable, Equatable {
     package var dueAt: Timestamp?
     /// When background work next falls due: a keep-alive, a retry or a revocation.
     package var workAt: Timestamp?
+    /// The time from which `workAt` was worked out. If it is still to come, the clock was ahead then.
+    package var scheduledAt: Timestamp?
 
     package init(
-        box: SealedBox, issuer: String, clientKeyID: String?, scope: String, dueAt: Timestamp?, workAt: Timestamp?
+        box: SealedBox, issuer: String, clientKeyID: String?, scope: String, dueAt: Timestamp?, workAt: Timestamp?,
+        scheduledAt: Timestamp? = nil
     ) {
         self.box = box
         self.issuer = issuer
@@ -48,6 +51,7 @@ package struct SealedGrant: Sendable, Equatable {
         self.scope = scope
         self.dueAt = dueAt
         self.workAt = workAt
+        self.scheduledAt = scheduledAt
     }
 }
 

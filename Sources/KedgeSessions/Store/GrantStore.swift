@@ -50,8 +50,8 @@ package protocol GrantStore: Sendable {
         for work: GrantWork, provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)]
 
-    /// Makes due now some of a provider's grants whose `workAt` is after that moment. Returns whether it found any.
-    func bringForwardGrants(provider: String, dueAfter moment: Timestamp, now: Timestamp) async throws -> Bool
+    /// Makes due now some of the grants whose `scheduledAt` is after that moment. Returns whether it found any.
+    func bringForwardGrants(scheduledAfter moment: Timestamp, now: Timestamp) async throws -> Bool
 
     /// Quick when there are none.
     func grants(sealedUnder keyID: String, limit: Int) async throws -> [StoredGrant]

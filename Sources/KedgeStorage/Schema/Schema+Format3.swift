@@ -4,7 +4,7 @@ extension Schema {
             Step("column names", columnNames),
             Step("grant owners", grantOwners),
             Step("issuers, connections and refreshes", formerIssuers + lastConnections + refreshTimes),
-            Step("clock", clock),
+            Step("clock", clock + schedulingTimes),
             Step("indexes for background work", workIndexes),
             Step("room for updates", dialect.leavingRoomForUpdates(in: "identities")),
             Step("queues", queues),
@@ -29,6 +29,14 @@ extension Schema {
     /// One row, with the last time that a node believed. A node that starts with a wrong clock has no other clue.
     private var clock: [SQL] {
         ["CREATE TABLE clock (settled_at BIGINT)", "INSERT INTO clock SELECT max(last_seen_at) FROM sessions"]
+    }
+
+    /// They show which grants were scheduled by a clock that was ahead.
+    private var schedulingTimes: [SQL] {
+        [
+            "ALTER TABLE grants ADD COLUMN scheduled_at BIGINT",
+            "CREATE INDEX grants_by_scheduling ON grants (scheduled_at) WHERE scheduled_at IS NOT NULL",
+        ]
     }
 
     /// `owner` alone says whether a grant is in use. `is_orphan` stays unused, since SQLite would rewrite every grant to

@@ -93,17 +93,18 @@ extension StoredGrant {
     static let issuer: SQL = "coalesce(grants.issuer, grants.provider)"
     static let columns: SQL = """
         grants.key, grants.identity_id, grants.provider, owner, version, key_id, box, \(issuer), client_key_id, scope,
-        due_at, work_at, failure_count, failed_at, refused_since
+        due_at, work_at, scheduled_at, failure_count, failed_at, refused_since
         """
 
     var insertion: SQL {
         """
         INSERT INTO grants (
-            key, identity_id, provider, owner, version, key_id, box, issuer, client_key_id, scope, due_at, work_at)
+            key, identity_id, provider, owner, version, key_id, box, issuer, client_key_id, scope, due_at, work_at,
+            scheduled_at)
         VALUES (
             \(id), \(identityID), \(provider), \(owner), \(version), \(sealed.box.keyID),
             \(sealed.box.bytes), \(sealed.issuer), \(sealed.clientKeyID), \(sealed.scope), \(sealed.dueAt),
-            \(sealed.workAt))
+            \(sealed.workAt), \(sealed.scheduledAt))
         ON CONFLICT DO NOTHING
         """
     }
@@ -113,7 +114,7 @@ extension StoredGrant {
             id: row.next(), identityID: row.next(), provider: row.next(), owner: row.next(), version: row.next(),
             sealed: SealedGrant(
                 box: SealedBox(keyID: row.next(), bytes: row.next()), issuer: row.next(), clientKeyID: row.next(),
-                scope: row.next(), dueAt: row.next(), workAt: row.next()))
+                scope: row.next(), dueAt: row.next(), workAt: row.next(), scheduledAt: row.next()))
         let count: Int? = try row.next()
         let failedAt: Timestamp? = try row.next()
         let refusedSince: Timestamp? = try row.next()
@@ -122,7 +123,7 @@ extension StoredGrant {
 }
 
 extension SealedGrant {
-    /// For `UPDATE grants SET`. All but `work_at`.
+    /// For `UPDATE grants SET`. All but `work_at` and `scheduled_at`.
     var assignments: SQL {
         """
         key_id = \(box.keyID), box = \(box.bytes), issuer = \(issuer), client_key_id = \(clientKeyID),

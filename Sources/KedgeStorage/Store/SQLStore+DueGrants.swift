@@ -8,10 +8,7 @@ extension SQLStore {
         for work: GrantWork, provider: String, exceptIssuers skipped: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)] {
         let limit = max(limit, 0)
-        let scheduled: SQL = """
-            \(work.queue(at: provider))
-            AND (lease_until IS NULL OR lease_until <= \(dialect.leaseClock(now)))
-            """
+        let scheduled: SQL = "\(work.queue(at: provider)) AND (lease_until IS NULL OR \(leaseHasLapsed(at: now)))"
         let overdue: SQL = """
             SELECT key, \(StoredGrant.issuer) FROM grants WHERE \(scheduled) AND work_at <= \(now) ORDER BY work_at
             """
@@ -54,17 +51,17 @@ extension SQLStore {
         }
     }
 
-    func bringForwardGrants(provider: String, dueAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
-        for work in GrantWork.allCases {
-            let late: SQL = """
-                SELECT key FROM grants WHERE \(work.queue(at: provider)) AND work_at > \(moment)
-                ORDER BY work_at LIMIT 200
-                """
-            guard try await finds(.read, late) else { continue }
-            try await write(["UPDATE grants SET work_at = \(now) WHERE key IN (\(late))"])
-            return true
-        }
-        return false
+    func bringForwardGrants(scheduledAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
+        let misdated: SQL = "SELECT key FROM grants WHERE scheduled_at > \(moment) ORDER BY scheduled_at LIMIT 200"
+        guard try await finds(.read, misdated) else { return false }
+        // A grant that is scheduled afresh meanwhile keeps its new time.
+        try await write([
+            """
+            UPDATE grants SET work_at = \(now), scheduled_at = \(now)
+            WHERE key IN (\(misdated)) AND \(filter: "scheduled_at > \(moment)")
+            """
+        ])
+        return true
     }
 
     func deleteOrphans(dueBy moment: Timestamp, exceptProviders kept: [String]) async throws -> Int {

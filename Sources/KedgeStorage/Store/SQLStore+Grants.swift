@@ -60,8 +60,8 @@ extension SQLStore {
                 "DELETE FROM grants WHERE \(isKept)",
                 """
                 UPDATE grants
-                SET owner = 'identity', work_at = NULL, failure_count = NULL, failed_at = NULL, leased_by = NULL,
-                    lease_until = NULL
+                SET owner = 'identity', work_at = NULL, scheduled_at = NULL, failure_count = NULL, failed_at = NULL,
+                    leased_by = NULL, lease_until = NULL
                 WHERE key = \(id)
                 """,
             ])

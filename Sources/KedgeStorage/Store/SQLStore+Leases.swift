@@ -5,17 +5,13 @@ import KedgeSessions
 extension SQLStore {
     func grant(_ id: GrantID, now: Timestamp) async throws -> (grant: StoredGrant, lease: Lease?)? {
         let statement: SQL = """
-            SELECT \(StoredGrant.columns), leased_by, lease_until, \(dialect.leaseClock(now))
+            SELECT \(StoredGrant.columns), leased_by, lease_until, CASE WHEN \(leaseHasLapsed(at: now)) THEN 1 ELSE 0 END
             FROM grants WHERE key = \(id)
             """
         return try await query(.lookUp, for: id.description, statement) { row -> (grant: StoredGrant, lease: Lease?) in
             let grant = try StoredGrant(row)
             guard let holder = try row.next(String?.self) else { return (grant, nil) }
-            let until: Timestamp = try row.next()
-            let clock: Timestamp = try row.next()
-            // No lease lasts over an hour, so one that would was taken while the clock was ahead.
-            let hasLapsed = until <= clock || until - clock > .hours(1)
-            return (grant, Lease(holder: holder, until: until, hasLapsed: hasLapsed))
+            return try (grant, Lease(holder: holder, until: row.next(), hasLapsed: row.next(Int.self) == 1))
         }.first
     }
 
@@ -54,7 +50,8 @@ extension SQLStore {
             by: """
                 UPDATE grants
                 SET leased_by = NULL, lease_until = NULL, issuer = \(issuer), failure_count = \(failure.count),
-                    failed_at = \(failure.at), refused_since = \(failure.refusedSince), work_at = \(failure.retryAt)
+                    failed_at = \(failure.at), refused_since = \(failure.refusedSince), work_at = \(failure.retryAt),
+                    scheduled_at = \(failure.at)
                 WHERE key = \(id) AND leased_by = \(holder) RETURNING 1
                 """)
     }
@@ -66,9 +63,15 @@ extension SQLStore {
                 UPDATE grants
                 SET version = version + 1, \(sealed.assignments),
                     work_at = CASE WHEN \(StoredGrant.isUnused) THEN work_at ELSE \(sealed.workAt) END,
+                    scheduled_at = CASE WHEN \(StoredGrant.isUnused) THEN scheduled_at ELSE \(sealed.scheduledAt) END,
                     failure_count = NULL, failed_at = NULL, refused_since = NULL, leased_by = NULL, lease_until = NULL
                 WHERE key = \(id) AND version = \(version) RETURNING 1
                 """)
+    }
+
+    /// No lease lasts over an hour, so one that would was taken while the clock was ahead.
+    func leaseHasLapsed(at now: Timestamp) -> SQL {
+        "(lease_until <= \(dialect.leaseClock(now)) OR lease_until > \(leaseEnd(after: .hours(1), now: now)))"
     }
 
     private func leaseEnd(after duration: Duration, now: Timestamp) -> SQL {

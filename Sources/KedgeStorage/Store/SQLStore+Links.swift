@@ -60,7 +60,8 @@ extension SQLStore {
             try transaction.disconnect(user, from: pending.provider, reason: .replaced)
             let statements: [SQL] = [
                 """
-                UPDATE grants SET owner = 'connection', \(sealed.assignments), work_at = \(sealed.workAt)
+                UPDATE grants SET owner = 'connection', \(sealed.assignments), work_at = \(sealed.workAt),
+                    scheduled_at = \(sealed.scheduledAt)
                 WHERE key = \(pending.id)
                 """,
                 """

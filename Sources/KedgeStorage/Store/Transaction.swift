@@ -38,7 +38,8 @@ final class Transaction {
     func orphaning(grantsWhere condition: SQL) -> SQL {
         """
         UPDATE grants
-        SET owner = 'nobody', failure_count = NULL, failed_at = NULL, refused_since = NULL, work_at = \(now)
+        SET owner = 'nobody', failure_count = NULL, failed_at = NULL, refused_since = NULL, work_at = \(now),
+            scheduled_at = \(now)
         WHERE \(condition)
         """
     }

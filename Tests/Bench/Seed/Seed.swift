@@ -11,7 +11,6 @@ struct Seed {
     private struct AbsentProvider: GrantProvider {
         let id: String
         let name: String = "Absent"
-        let keepAlive: Duration? = nil
         let policy: ProviderPolicy = ProviderPolicy()
 
         func couldHave(identityID: IdentityID) -> Bool { true }

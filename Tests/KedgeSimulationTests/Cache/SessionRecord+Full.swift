@@ -34,7 +34,7 @@ extension SessionRecord {
 
         let sealed = SealedGrant(
             box: SealedBox(keyID: text(), bytes: dice.bytes(40)), issuer: text(), clientKeyID: text(), scope: text(),
-            dueAt: time(), workAt: time())
+            dueAt: time(), workAt: time(), scheduledAt: time())
         let grant = StoredGrant(
             id: session.grantID, identityID: session.identityID, provider: text(), owner: .connection, version: 300,
             sealed: sealed, failure: GrantFailure(count: 1, at: time(), refusedSince: nil))

@@ -48,7 +48,7 @@ import Testing
             #expect(try await store.grant(a)?.sealed.workAt == failure.retryAt)
             try await store.lease(a, to: "two")
             let renewed = SealedGrant(
-                box: .sample("new"), issuer: "other", clientKeyID: nil, scope: "", dueAt: nil, workAt: now + .days(3))
+                box: .sample("new"), issuer: "other", clientKeyID: nil, scope: "", dueAt: nil, workAt: now + .days(3), scheduledAt: now)
             #expect(try await store.commit(renewed, to: a.grant, replacing: 1))
             #expect(try await !store.commit(.sample(), to: a.grant, replacing: 1))
             let (grant, lease) = try #require(try await store.grant(a.grant, now: now))
@@ -116,13 +116,36 @@ import Testing
     @Test(arguments: Backend.available)
     func refreshesAndRevocationsWaitInSeparateQueues(on backend: Backend) async throws {
         try await backend.withStore { store in
-            try await store.add(.sample(a), .sample(b), grant: .sample(workAt: now + .days(90)))
-            _ = try await store.end(.one(b), reason: .logout, now: now + .days(90))
-            while try await store.bringForwardGrants(provider: "atproto", dueAfter: now + .days(7), now: now) {}
+            try await store.add(.sample(a), .sample(b), grant: .sample(workAt: now))
+            _ = try await store.end(.one(b), reason: .logout, now: now)
             for busy in [[], ["other"]] {
                 #expect(try await store.due(for: .refresh, exceptIssuers: busy) == [a])
                 #expect(try await store.due(for: .revocation, exceptIssuers: busy) == [b])
             }
+        }
+    }
+
+    @Test(arguments: Backend.available)
+    func whateverWasScheduledByAClockThatWasAheadIsBroughtForward(on backend: Backend) async throws {
+        try await backend.withStore { store in
+            let ahead = now + .minutes(10)
+            let (signedIn, refreshed) = (SessionHash("signed in"), SessionHash("refreshed"))
+            let (failed, ended, sound) = (SessionHash("failed"), SessionHash("ended"), SessionHash("sound"))
+            let misdated: SealedGrant = .sample(workAt: ahead + .minutes(15), scheduledAt: ahead)
+            try await store.add(.sample(signedIn), grant: misdated)
+            try await store.add(
+                .sample(refreshed), .sample(failed), .sample(ended), .sample(sound),
+                grant: .sample(workAt: now + .days(7), scheduledAt: now))
+            #expect(try await store.commit(misdated, to: refreshed.grant, replacing: 1))
+            try await store.lease(failed, to: "one")
+            try await store.releaseLease(
+                on: failed.grant, holder: "one", after: GrantFailure(count: 1, at: ahead), issuer: "issuer")
+            _ = try await store.end(.one(ended), reason: .logout, now: ahead)
+
+            #expect(try await store.bringForwardGrants(scheduledAfter: now, now: now))
+            #expect(try await Set(store.due(for: .refresh)) == [signedIn, refreshed, failed])
+            #expect(try await store.due(for: .revocation) == [ended])
+            #expect(try await !store.bringForwardGrants(scheduledAfter: now, now: now))
         }
     }
 

@@ -9,7 +9,6 @@ import Testing
     private struct BlockingProvider: GrantProvider {
         let id: String = "corp"
         let name: String = "Corp"
-        let keepAlive: Duration? = nil
         let policy: ProviderPolicy = ProviderPolicy()
         let release: DispatchSemaphore = DispatchSemaphore(value: 0)
 

@@ -37,7 +37,7 @@ extension SteppedStore {
             tables.grants.removeAll { isKept($0.grant) }
             return tables.update(grant: id) { row in
                 row.grant.owner = .identity
-                row.grant.sealed.workAt = nil
+                row.schedule(at: nil, from: nil)
                 row.grant.failure = nil
                 row.lease = nil
             }
@@ -50,13 +50,11 @@ extension SteppedStore {
         }
     }
 
-    package func bringForwardGrants(provider: String, dueAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
+    package func bringForwardGrants(scheduledAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
         try await step(.write) { tables in
-            let late = tables.grants.map(\.grant).filter {
-                $0.provider == provider && $0.sealed.workAt ?? moment > moment
-            }
-            for grant in late { tables.update(grant: grant.id) { $0.grant.sealed.workAt = now } }
-            return !late.isEmpty
+            let misdated = tables.grants.map(\.grant).filter { $0.sealed.scheduledAt ?? moment > moment }
+            for grant in misdated { tables.update(grant: grant.id) { $0.schedule(at: now, from: now) } }
+            return !misdated.isEmpty
         }
     }
 

@@ -38,7 +38,7 @@ extension SteppedStore {
             let isReleased = tables.update(grant: id, if: { $0.lease?.holder == holder }) { row in
                 row.lease = nil
                 row.grant.failure = failure
-                row.grant.sealed.workAt = failure.retryAt
+                row.schedule(at: failure.retryAt, from: failure.at)
                 row.grant.sealed.issuer = issuer
             }
             if isReleased { tables.noteChange(toGrant: id) }
@@ -48,9 +48,9 @@ extension SteppedStore {
     package func commit(_ sealed: SealedGrant, to id: GrantID, replacing version: Int) async throws -> Bool {
         try await step(.write) { tables in
             let isCommitted = tables.update(grant: id, if: { $0.grant.version == version }) { row in
-                let workAt = row.grant.isInUse ? sealed.workAt : row.grant.sealed.workAt
+                let timing = row.grant.isInUse ? sealed : row.grant.sealed
                 row.grant.sealed = sealed
-                row.grant.sealed.workAt = workAt
+                row.schedule(at: timing.workAt, from: timing.scheduledAt)
                 row.grant.version += 1
                 row.grant.failure = nil
                 row.lease = nil

@@ -17,6 +17,10 @@ package struct Tables: Sendable {
         var grant: StoredGrant
         var lease: (holder: String, until: Timestamp)?
 
+        mutating func schedule(at workAt: Timestamp?, from scheduledAt: Timestamp?) {
+            (grant.sealed.workAt, grant.sealed.scheduledAt) = (workAt, scheduledAt)
+        }
+
         func isDueForWork(at now: Timestamp) -> Bool {
             guard let workAt = grant.sealed.workAt else { return false }
             return workAt <= now && lease?.until ?? now <= now
@@ -98,7 +102,7 @@ package struct Tables: Sendable {
         update(grant: id) { row in
             row.grant.owner = .nobody
             row.grant.failure = nil
-            row.grant.sealed.workAt = now
+            row.schedule(at: now, from: now)
         }
     }
 

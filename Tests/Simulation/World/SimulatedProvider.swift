@@ -144,7 +144,6 @@ struct ProviderClient: GrantProvider {
 
     var id: String { SimulatedProvider.name }
     var name: String { id }
-    var keepAlive: Duration? { nil }
 
     func couldHave(identityID: IdentityID) -> Bool { true }
 
