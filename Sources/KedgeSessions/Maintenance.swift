@@ -70,7 +70,7 @@ package final class Maintenance: Sendable {
         case .followChanges: watcher.noteChanges(to: try await sessions.cache.followChanges())
         case .checkWatchedSessions: try await watcher.checkDue()
         case .recordUses: try await sessions.uses.flush()
-        case .refreshGrants: return try await grants.startScheduled(.refresh)
+        case .refreshGrants: return try await startScheduled(.refresh)
         case .revokeGrants: return try await revokeGrants()
         case .announce: try await announce()
         case .reseal: return try await reseal()
@@ -85,9 +85,14 @@ package final class Maintenance: Sendable {
         try await store.withdraw(node: nodeID)
     }
 
+    /// While the store takes no writes, no lease can be had, and every batch would find the same grants again.
+    private func startScheduled(_ work: GrantWork) async throws -> Bool {
+        try await grants.startScheduled(work) && isStoreWritable
+    }
+
     /// While a command is still ending sessions, their grants get one batch in each interval, and no more.
     private func revokeGrants() async throws -> Bool {
-        guard try await grants.startScheduled(.revocation) else { return false }
+        guard try await startScheduled(.revocation) else { return false }
         return try await !bulkWork.isPosted()
     }
 

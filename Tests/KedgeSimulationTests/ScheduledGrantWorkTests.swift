@@ -26,6 +26,16 @@ import Testing
         #expect(node.provider.revoked.count == revoked)
     }
 
+    @Test func aStoreThatTakesNoWritesIsNotAskedForBatchAfterBatch() throws {
+        let node = try LoneNode(millisecondsAway: 1)
+        node.workForASecond {
+            try await node.addOrphans(200)
+            node.disk.fill()
+        }
+        // The first batch may begin before the node's announcement has failed, and then a second follows it.
+        #expect((32..<96).contains(node.disk.refusedWrites))
+    }
+
     @Test func keepAlivesDoNotWaitForRevocations() throws {
         let node = try LoneNode(millisecondsAway: 1)
         node.workForASecond {
@@ -87,7 +97,7 @@ import Testing
 
 private struct LoneNode {
     let scheduler: Scheduler = Scheduler(dice: Dice(seed: 1))
-    let store: MemoryStore = MemoryStore()
+    let disk: Disk = Disk()
     let provider: DistantProvider
     let services: Services
 
@@ -98,10 +108,11 @@ private struct LoneNode {
         let rules = SessionRules(
             keys: try .fresh(), policies: ["app": SessionPolicy()], providers: [provider], sessionsPerUser: nil)
         services = Services(
-            store: store, rules: rules, clock: scheduler, tasks: BackgroundTasks(executor: scheduler),
+            store: disk, rules: rules, clock: scheduler, tasks: BackgroundTasks(executor: scheduler),
             renewalExecutor: scheduler, log: .silent, metrics: Metrics())
     }
 
+    var store: MemoryStore { disk.store }
     var grants: [StoredGrant] { store.step(.read) { $0.grants.map(\.grant) } }
 
     func workForASecond(after prepare: @escaping @Sendable () async throws -> Void) {
@@ -138,6 +149,23 @@ private struct LoneNode {
 
     func addOrphans(_ count: Int, at issuers: [String] = ["issuer"]) async throws {
         for number in 0..<count { try await signOut(signIn("gone\(number)", at: issuers[number % issuers.count])) }
+    }
+}
+
+/// A store that refuses every write once it is full.
+private final class Disk: SteppedStore {
+    let store: MemoryStore = MemoryStore()
+    private let isFull: Atomic<Bool> = Atomic(false)
+    private let refusals: Atomic<Int> = Atomic(0)
+
+    var refusedWrites: Int { refusals.load(ordering: .relaxed) }
+
+    func fill() { isFull.store(true, ordering: .relaxed) }
+
+    func step<Value: Sendable>(_ access: StoreAccess, _ body: (inout Tables) -> Value) throws -> Value {
+        guard access == .write, isFull.load(ordering: .relaxed) else { return store.step(access, body) }
+        refusals.add(1, ordering: .relaxed)
+        throw StoreUnavailable("The disk is full.")
     }
 }
 

@@ -165,7 +165,8 @@ package final class GrantKeeper: Sendable {
             }
             let hasTime: @Sendable () -> Bool = { !self.isStopping.load(ordering: .relaxed) }
             guard let lease = try await leases.acquire(id, while: { hasTime() && isWanted($0) }) else { return }
-            try await worker.run(under: lease, cause: cause, hasTime: hasTime)
+            let outcome = try await worker.run(under: lease, cause: cause, hasTime: hasTime)
+            slot?.noteAttempt(outcome == .postponed)
         }
     }
 

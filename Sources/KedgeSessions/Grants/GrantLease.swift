@@ -15,13 +15,13 @@ struct GrantLease: Sendable {
     let leases: GrantLeases
 
     /// Runs `work` and keeps the lease alive meanwhile, however busy the executor of `work` is.
-    func holding(_ work: () async throws -> Void) async throws {
+    func holding<Value>(_ work: () async throws -> Value) async throws -> Value {
         // Not a child task, which would first have to be started by that executor's queue.
         let renewals = Task.detached(executorPreference: leases.renewalExecutor) {
             while (try? await leases.clock.sleep(for: Self.renewalInterval)) != nil { try? await confirm() }
         }
         defer { renewals.cancel() }
-        try await work()
+        return try await work()
     }
 
     /// Throws unless the lease is still ours, and will be for a while.

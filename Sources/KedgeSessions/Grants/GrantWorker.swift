@@ -8,6 +8,12 @@ struct GrantWorker: Sendable {
         case rejection
     }
 
+    enum Outcome {
+        /// The grant is renewed, disposed of or found to be dead.
+        case done
+        case postponed
+    }
+
     private struct ShuttingDown: Error {}
 
     /// About a week of trying to reach a provider.
@@ -23,7 +29,7 @@ struct GrantWorker: Sendable {
     let metrics: Metrics
 
     /// - Parameter hasTime: False once the process may end before a provider's answer.
-    func run(under lease: GrantLease, cause: Cause, hasTime: @Sendable () -> Bool) async throws {
+    func run(under lease: GrantLease, cause: Cause, hasTime: @Sendable () -> Bool) async throws -> Outcome {
         try await lease.holding {
             // A reload may have removed it. That is no failure of the grant, and another node may still have it.
             guard let provider = rules.current.grantProviders[lease.grant.provider] else {
@@ -45,7 +51,9 @@ struct GrantWorker: Sendable {
                 try await lose(lease, reason: .keyRetired, detail: missing.id)
             } catch {
                 try await postpone(lease, after: error)
+                return .postponed
             }
+            return .done
         }
     }
 

@@ -4,20 +4,19 @@ import Synchronization
 /// Bounds one queue of background work, so that an issuer that hangs holds up only its own grants. Anyone can run
 /// AT Protocol issuers, so each provider has a bound of its own as well.
 ///
-/// Each call renews a lease for as long as it waits. So an issuer whose last call hung gets only a few, until one
-/// ends in time.
+/// Each call renews a lease for as long as it waits. So an issuer whose last call hung, and then failed, gets only a
+/// few. One that is merely slow keeps them all, since its keep-alives would otherwise fall behind.
 final class IssuerBudget: Sendable {
     /// It is free again once it is released.
     final class Slot: Sendable {
         private let shares: [Quota.Share]
-        private let onRelease: @Sendable () -> Void
+        /// Not called if the slot turns out to be needed for no attempt.
+        let noteAttempt: @Sendable (_ hasFailed: Bool) -> Void
 
-        fileprivate init(shares: [Quota.Share], onRelease: @escaping @Sendable () -> Void) {
+        fileprivate init(shares: [Quota.Share], noteAttempt: @escaping @Sendable (Bool) -> Void) {
             self.shares = shares
-            self.onRelease = onRelease
+            self.noteAttempt = noteAttempt
         }
-
-        deinit { onRelease() }
     }
 
     private static let perIssuer: Int = 32
@@ -50,7 +49,7 @@ final class IssuerBudget: Sendable {
             let ofProvider = providers.takeOne(of: provider, limit: Self.perProvider)
         else { return nil }
         let start = now()
-        return Slot(shares: [ofIssuer, ofProvider]) { self.noteEnd(ofCallTo: issuer, begunAt: start) }
+        return Slot(shares: [ofIssuer, ofProvider]) { self.noteEnd(ofCallTo: issuer, begunAt: start, hasFailed: $0) }
     }
 
     private func limit(of issuer: String) -> Int {
@@ -58,9 +57,9 @@ final class IssuerBudget: Sendable {
         return isHanging ? Self.perHangingIssuer : Self.perIssuer
     }
 
-    private func noteEnd(ofCallTo issuer: String, begunAt start: ContinuousClock.Instant) {
+    private func noteEnd(ofCallTo issuer: String, begunAt start: ContinuousClock.Instant, hasFailed: Bool) {
         let end = now()
-        let hasHung = end - start >= Self.hangsAfter
+        let hasHung = hasFailed && end - start >= Self.hangsAfter
         lastHangs.withLock { hangs in
             if hasHung { hangs = hangs.filter { end - $0.value < Self.hangIsRememberedFor } }
             hangs[issuer] = hasHung ? end : nil

@@ -48,7 +48,8 @@ import Testing
             #expect(try await store.grant(a)?.sealed.workAt == failure.retryAt)
             try await store.lease(a, to: "two")
             let renewed = SealedGrant(
-                box: .sample("new"), issuer: "other", clientKeyID: nil, scope: "", dueAt: nil, workAt: now + .days(3), scheduledAt: now)
+                box: .sample("new"), issuer: "other", clientKeyID: nil, scope: "", dueAt: nil, workAt: now + .days(3),
+                scheduledAt: now)
             #expect(try await store.commit(renewed, to: a.grant, replacing: 1))
             #expect(try await !store.commit(.sample(), to: a.grant, replacing: 1))
             let (grant, lease) = try #require(try await store.grant(a.grant, now: now))

@@ -40,7 +40,9 @@ extension SealedBox {
 }
 
 extension SealedGrant {
-    static func sample(keyID: String = "storage-1", workAt: Timestamp? = nil, scheduledAt: Timestamp? = nil) -> SealedGrant {
+    static func sample(keyID: String = "storage-1", workAt: Timestamp? = nil, scheduledAt: Timestamp? = nil)
+        -> SealedGrant
+    {
         SealedGrant(
             box: .sample(keyID), issuer: "issuer", clientKeyID: "client-1", scope: "atproto", dueAt: now + .hours(1),
             workAt: workAt, scheduledAt: scheduledAt)
