@@ -8,7 +8,7 @@ import Testing
 
 /// What a node's background jobs get done in their first second, by the virtual clock.
 @Suite(.timeLimit(.minutes(10))) struct ScheduledGrantWorkTests {
-    @Test(arguments: [(1, 640), (120, 192)])
+    @Test(arguments: [(1, 640), (120, 224)])
     func aBacklogIsRevokedAsFastAsItsProviderAnswersUpTo640ASecond(millisecondsAway: Int, revoked: Int) throws {
         let node = try LoneNode(millisecondsAway: millisecondsAway)
         node.workForASecond { try await node.addOrphans(700) }

@@ -5,7 +5,8 @@ import KedgeSessions
 extension SQLStore {
     func grant(_ id: GrantID, now: Timestamp) async throws -> (grant: StoredGrant, lease: Lease?)? {
         let statement: SQL = """
-            SELECT \(StoredGrant.columns), leased_by, lease_until, CASE WHEN \(leaseHasLapsed(at: now)) THEN 1 ELSE 0 END
+            SELECT \(StoredGrant.columns), leased_by, lease_until,
+                CAST(CASE WHEN \(leaseHasLapsed(at: now)) THEN 1 ELSE 0 END AS BIGINT)
             FROM grants WHERE key = \(id)
             """
         return try await query(.lookUp, for: id.description, statement) { row -> (grant: StoredGrant, lease: Lease?) in

@@ -63,7 +63,7 @@ import Testing
             try await store.add(.sample(a), .sample(b))
             try await store.ending(.one(a))
             #expect(try await store.commit(.sample(keyID: "new", workAt: now + .days(3)), to: a.grant, replacing: 1))
-            #expect(try await store.grant(a)?.sealed == .sample(keyID: "new", workAt: now))
+            #expect(try await store.grant(a)?.sealed == .sample(keyID: "new", workAt: now, scheduledAt: now))
             for key in [a, b] { try await store.deleteGrant(key.grant) }
             #expect(try await store.grant(a) == nil)
             #expect(try await store.grant(b) != nil)
