@@ -21,8 +21,12 @@ package struct Authenticator: Sendable {
     private let key: SigningKey
 
     package init(origin: String, algorithm: SignatureAlgorithm = .es256) throws {
+        self.init(origin: origin, key: try .generate(algorithm))
+    }
+
+    package init(origin: String, key: SigningKey) {
         self.origin = origin
-        key = try .generate(algorithm)
+        self.key = key
     }
 
     package func changed(_ change: (inout Authenticator) -> Void) -> Authenticator {
