@@ -3,7 +3,9 @@ import KedgeProviders
 import KedgeSessions
 
 /// The configured providers, in the config's order.
-package struct ProviderDirectory: Sendable {
+///
+/// It is a class because nearly every route holds it, and a struct would be copied into each, field by field.
+package final class ProviderDirectory: Sendable {
     package let all: [any IdentityProvider]
     /// Those of them that the browser is sent to.
     package let redirecting: [any RedirectProvider]

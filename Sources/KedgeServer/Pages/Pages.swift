@@ -18,7 +18,7 @@ struct Confirmation {
 }
 
 /// Renders `Public/`, or the operator's files of the same names, in the person's language.
-struct Pages: Sendable {
+final class Pages: Sendable {
     enum Page: String, CaseIterable {
         case signIn = "sign-in"
         case accountExists = "account-exists"

@@ -3,7 +3,7 @@ import KedgeCore
 import KedgeCrypto
 
 /// A key file's keys, parsed and ready for use.
-package struct KeyRing: Sendable {
+package final class KeyRing: Sendable {
     /// The keys of one use. All are accepted; one is used for anything new.
     package struct Keys<Key: Sendable>: Sendable {
         package let activeID: String

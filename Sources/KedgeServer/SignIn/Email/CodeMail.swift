@@ -3,7 +3,7 @@ import KedgeMail
 import KedgeSessions
 
 /// Renders `mail.txt` and `mail.html`, or the operator's files of the same names.
-package struct CodeMail: Sendable {
+package final class CodeMail: Sendable {
     private let text: Template
     private let html: Template
     private let settings: ServerSettings
