@@ -38,7 +38,8 @@ let pageFiles: [String] = [
 ]
 
 package.targets += [
-    module("KedgeCore"),
+    // It reads JSON byte by byte. Unoptimized, that is a sixth of the tests' time.
+    .target(name: "KedgeCore", swiftSettings: strict + [.unsafeFlags(["-O"], .when(configuration: .debug))]),
     module("KedgeHTTP", ["KedgeCore"]),
     .systemLibrary(name: "CKedgeOpenSSL"),
     module("KedgeCrypto", ["KedgeCore", "CKedgeOpenSSL"]),

@@ -56,8 +56,9 @@ build_release() {
     need_packages libjemalloc-dev
     # glibc's allocator scatters a request's memory among the cached sessions. docs/reference/performance.md has the cost.
     # The run path is where Scripts/package puts libcbor.
+    # Debug information would slow the build. The packages are stripped, and elsewhere a backtrace still names functions.
     for product in "$@"; do
-        swift build --configuration release --static-swift-stdlib -Xlinker -ljemalloc \
+        swift build --configuration release -debug-info-format none --static-swift-stdlib -Xlinker -ljemalloc \
             -Xlinker -rpath -Xlinker "\$ORIGIN/../lib/kedge" --product "$product" >&2
     done
 }

@@ -6,8 +6,13 @@ from pathlib import Path
 
 import pytest
 from support.deployment import Deployment
-from support.kedge import Sandbox
+from support.kedge import Sandbox, provide_keys
 from support.stage import ROOT, Stage
+
+
+def pytest_xdist_auto_num_workers() -> int:
+    """One more than there are cores, since a test often waits for another program."""
+    return len(os.sched_getaffinity(0)) + 1
 
 
 # Before xdist's own hook, which reads the marks.
@@ -36,7 +41,11 @@ def stage() -> Iterator[Stage]:
 
 @pytest.fixture
 def sandbox(stage: Stage) -> Sandbox:
-    return Sandbox(stage)
+    """The Kedge that a test starts beside it finds its keys ready."""
+    provide_keys(stage)
+    sandbox = Sandbox(stage)
+    sandbox.sign_with_es256()
+    return sandbox
 
 
 @pytest.fixture(autouse=True)

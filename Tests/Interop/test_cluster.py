@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 from support import proxies
 from support.backend import Backend
-from support.kedge import Kedge, Sandbox, sign_in
+from support.kedge import Kedge, Sandbox, key_file, sign_in
 from support.load import REFRESH, Device, Load
 from support.postgres import Postgres
 from support.stage import Stage, eventually
@@ -65,7 +65,7 @@ def signed_in(site: Site, handle: str) -> Device:
 @pytest.fixture
 def cluster(stage: Stage, sandbox: Sandbox) -> Iterator[Cluster]:
     database, site, nodes = Postgres(stage), Site.create(stage), [Kedge(stage), Kedge(stage)]
-    keys = stage.write("keys.json", stage.run(nodes[0].program, "keys", "generate"))
+    keys = stage.write("keys.json", key_file())
     gate = {"id": "web", "audience": proxies.AUDIENCE}
     for node in nodes:
         node.configure(sandbox.config, publicUrl=ORIGIN, database=database.url, keysFile=str(keys), forwardAuth=[gate])

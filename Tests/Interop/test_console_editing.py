@@ -9,7 +9,7 @@ from uuid import UUID
 import pytest
 from support.deployment import Deployment, Operator, text_of
 from support.forms import Form
-from support.kedge import Kedge
+from support.kedge import Kedge, key_file
 from support.postgres import Postgres
 from support.stage import eventually
 from support.web import Client, bearer
@@ -221,7 +221,7 @@ class _Upstream(BaseHTTPRequestHandler):
 
 def test_a_role_opens_and_closes_a_route_on_another_node(deployment: Deployment) -> None:
     stage, other = deployment.stage, Kedge(deployment.stage)
-    keys = stage.write("keys.json", stage.run(other.program, "keys", "generate"))
+    keys = stage.write("keys.json", key_file())
     route = {"prefix": "/staff/", "to": f"{stage.serve(_Upstream)}/", "send": "identity", "roles": ["staff"]}
     deployment.start(database=Postgres(stage).url, keysFile=str(keys), publicUrl=deployment.url, routes=[route])
     shared = json.loads(deployment.kedge.config_file.read_text())

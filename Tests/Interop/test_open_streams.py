@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 import requests
 from support import proxies
-from support.kedge import Kedge, Sandbox, sign_in
+from support.kedge import Kedge, Sandbox, key_file, sign_in
 from support.live import Chat, Feed, closing, echoes, greeting
 from support.postgres import Postgres
 from support.stage import TIMEOUT, Stage, eventually
@@ -51,7 +51,7 @@ class Cluster:
 def cluster(stage: Stage, sandbox: Sandbox) -> Cluster:
     chat, feed = Chat(stage), Feed(stage)
     database, site, nodes = Postgres(stage), Site.create(stage), [Kedge(stage), Kedge(stage)]
-    keys = stage.write("keys.json", stage.run(nodes[0].program, "keys", "generate"))
+    keys = stage.write("keys.json", key_file())
     # Longer than any wait here, so that no time-out passes for a session's end.
     identity = {"send": "identity", "timeout": "1h", "webSocketTimeout": "1h"}
     token = identity | {"send": "token", "providers": ["atproto"]}

@@ -10,7 +10,7 @@ from providers.django_toolkit import DjangoToolkit
 from providers.glewlwyd import Glewlwyd
 from providers.lemonldap import LemonLDAP
 from providers.provider import CLIENT_ID, CLIENT_SECRET, TOKEN_SECONDS, OutsideProvider
-from support.kedge import Config, Kedge
+from support.kedge import Config, Kedge, provide_keys
 from support.stage import Stage, eventually
 from support.web import Client, app_link, bearer, session_id
 
@@ -34,6 +34,7 @@ class SignedIn:
 
 @pytest.fixture(params=[Glewlwyd, DjangoToolkit, LemonLDAP])
 def user(request: pytest.FixtureRequest, stage: Stage) -> SignedIn:
+    provide_keys(stage)
     kedge = Kedge(stage)
     provider: OutsideProvider = request.param(stage, f"{kedge.url}/v1/auth/corp/callback")
     entry = {"id": "corp", "type": "oidc", "clientId": CLIENT_ID, "clientSecret": CLIENT_SECRET, **provider.settings}

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.kedge import Kedge, Sandbox, sign_in
+from support.kedge import Kedge, Sandbox, key_file, sign_in
 from support.postgres import Postgres
 from support.stage import Stage, eventually
 from support.web import Client, bearer
@@ -32,7 +32,7 @@ def pgbouncer(stage: Stage, database: Postgres, pool_size: int, settings: str = 
 
 def start_nodes(stage: Stage, sandbox: Sandbox, url: str) -> list[Kedge]:
     nodes = [Kedge(stage), Kedge(stage)]
-    keys = stage.write("keys.json", stage.run(nodes[0].program, "keys", "generate"))
+    keys = stage.write("keys.json", key_file())
     return [
         node.configure(sandbox.config, publicUrl=nodes[0].url, database=url, keysFile=str(keys)).start()
         for node in nodes

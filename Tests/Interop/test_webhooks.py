@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
-from support.kedge import Kedge, Sandbox, sign_in
+from support.kedge import Kedge, Sandbox, key_file, sign_in
 from support.postgres import Postgres
 from support.stage import Stage, eventually
 from support.web import Client, bearer
@@ -51,7 +51,7 @@ def test_a_frozen_database_does_not_hold_up_a_stop(stage: Stage, sandbox: Sandbo
     postgres = Postgres(stage)
     webhook = {"url": f"http://127.0.0.1:{stage.port()}/", "secret": new_secret()}
     kedge = Kedge(stage).configure(sandbox.config, webhooks=[webhook], database=postgres.url)
-    kedge.start(KEDGE_KEYS=stage.run(kedge.program, "keys", "generate"))
+    kedge.start(KEDGE_KEYS=key_file())
     sign_in(Client(), kedge.url)
 
     server = postgres.process.child.pid

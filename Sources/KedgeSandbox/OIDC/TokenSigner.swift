@@ -12,7 +12,10 @@ final class TokenSigner: Sendable {
         var jwk: JWK { key.publicJWK.published(as: id, algorithm: key.algorithm) }
     }
 
-    /// Newest first. The first RSA key is made on demand, since that takes longer than the rest of a start.
+    /// Making one takes longer than most tests do, so it is made on demand, and a process's sandboxes share it.
+    private static let firstKey: Result<SigningKey, any Error> = Result { try .generate(.rs256) }
+
+    /// Newest first.
     private let keys: Mutex<[Key]> = Mutex([])
 
     func published() throws -> JWKSet { JWKSet(keys: try ring().map(\.jwk)) }
@@ -40,7 +43,7 @@ final class TokenSigner: Sendable {
 
     private func ring() throws -> [Key] {
         try keys.withLock { keys in
-            if keys.isEmpty { keys = [Key(key: try .generate(.rs256))] }
+            if keys.isEmpty { keys = [Key(key: try Self.firstKey.get())] }
             return keys
         }
     }

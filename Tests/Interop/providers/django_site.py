@@ -26,6 +26,8 @@ settings.configure(
         "django.contrib.sessions.middleware.SessionMiddleware",
         "django.contrib.auth.middleware.AuthenticationMiddleware",
     ],
+    # It hashes the client's secret at every request, and the default takes a second over it.
+    PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"],
     DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATABASE}},
     OAUTH2_PROVIDER={
         "OIDC_ENABLED": True,

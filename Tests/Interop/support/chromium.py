@@ -1,4 +1,4 @@
-"""A real Chromium, driven by Selenium, that reaches only loopback. `Tests/Interop/run` installs it."""
+"""A real Chromium, driven by Selenium, that reaches only loopback. `Tests/Interop/install` installs it."""
 
 import tempfile
 from collections.abc import Callable

@@ -42,6 +42,10 @@ class Sandbox:
     def control(self, name: str, **body: object) -> None:
         Client().post(f"{self.origins['directory']}/_control/{name}", json=body).raise_for_status()
 
+    def sign_with_es256(self) -> None:
+        """Spares the OIDC server the making of an RSA key."""
+        self.control("oidc/rotate-key", algorithm="ES256")
+
     def email_provider(self) -> dict[str, object]:
         return Client().get(f"{self.origins['directory']}/_control/mail/config").json()
 
@@ -95,14 +99,14 @@ class Kedge:
 
 
 @cache
-def _key_file() -> str:
+def key_file() -> str:
+    """Made once, since its RSA keys take longer than most tests do."""
     return subprocess.check_output([BINARIES / "kedge", "keys", "generate"], text=True)
 
 
 def provide_keys(stage: Stage) -> None:
-    """Spares a first start the making of RSA keys, which takes longer than most tests do."""
     (stage.folder / "data").mkdir(exist_ok=True)
-    stage.write("data/keys.json", _key_file())
+    stage.write("data/keys.json", key_file())
 
 
 def sign_in(browser: Client, origin: str, handle: str = "alice.test") -> str:

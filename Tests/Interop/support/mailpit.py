@@ -1,4 +1,4 @@
-"""Mailpit, a mail server that keeps what it is sent. `Tests/Interop/run` installs it."""
+"""Mailpit, a mail server that keeps what it is sent. `Tests/Interop/install` installs it."""
 
 import email
 import email.policy

@@ -14,7 +14,7 @@ AUDIENCE: str = f"{ORIGIN}/backend/"
 
 
 def from_conda(name: str, version: str) -> Path:
-    """Where Tests/Interop/run installs it."""
+    """Where Tests/Interop/install installs it."""
     return ROOT / f".build/conda/{name}-{version}/bin/{name}"
 
 

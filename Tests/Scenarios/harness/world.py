@@ -33,6 +33,7 @@ class World:
         self.stage: Stage = stage
         self.driver: Driver = driver
         self.sandbox: Sandbox = Sandbox(stage)
+        self.sandbox.sign_with_es256()
         self.kedge: Kedge = Kedge(stage)
         self.gateway: Gateway = Gateway(stage, self.kedge.address)
         self.public_url: str = self.gateway.url
