@@ -1,3 +1,5 @@
+import KedgeCore
+
 extension Schema {
     var format3: [Step] {
         [
@@ -31,10 +33,16 @@ extension Schema {
         ["CREATE TABLE clock (settled_at BIGINT)", "INSERT INTO clock SELECT max(last_seen_at) FROM sessions"]
     }
 
-    /// They show which grants were scheduled by a clock that was ahead.
+    /// They show which grants were scheduled by a clock that was ahead. For the grants that exist, the time is
+    /// estimated from the default `keepAlive`, and written only if it is still to come. A longer `keepAlive` costs one
+    /// early refresh.
     private var schedulingTimes: [SQL] {
-        [
+        let keepAlive = Int(Duration.days(7).milliseconds)
+        let estimate: SQL =
+            "coalesce(failed_at, CASE WHEN owner = 'nobody' THEN work_at ELSE work_at - \(keepAlive) END)"
+        return [
             "ALTER TABLE grants ADD COLUMN scheduled_at BIGINT",
+            "UPDATE grants SET scheduled_at = \(estimate) WHERE \(estimate) > \(dialect.clock)",
             "CREATE INDEX grants_by_scheduling ON grants (scheduled_at) WHERE scheduled_at IS NOT NULL",
         ]
     }

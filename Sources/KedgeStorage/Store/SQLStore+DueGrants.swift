@@ -57,7 +57,8 @@ extension SQLStore {
         // A grant that is scheduled afresh meanwhile keeps its new time.
         try await write([
             """
-            UPDATE grants SET work_at = \(now), scheduled_at = \(now)
+            UPDATE grants
+            SET work_at = \(now), scheduled_at = \(now), failure_count = CASE WHEN failure_count IS NOT NULL THEN 1 END
             WHERE key IN (\(misdated)) AND \(filter: "scheduled_at > \(moment)")
             """
         ])

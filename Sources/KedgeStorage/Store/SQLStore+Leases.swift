@@ -70,9 +70,9 @@ extension SQLStore {
                 """)
     }
 
-    /// No lease lasts over an hour, so one that would was taken while the clock was ahead.
+    /// A lease lasts seconds, so one with minutes to run was taken while the clock was ahead.
     func leaseHasLapsed(at now: Timestamp) -> SQL {
-        "(lease_until <= \(dialect.leaseClock(now)) OR lease_until > \(leaseEnd(after: .hours(1), now: now)))"
+        "(lease_until <= \(dialect.leaseClock(now)) OR lease_until > \(leaseEnd(after: .minutes(2), now: now)))"
     }
 
     private func leaseEnd(after duration: Duration, now: Timestamp) -> SQL {

@@ -2,17 +2,18 @@ import KedgeCore
 import KedgeSessions
 import Testing
 
-/// A lease of an hour is live on any store's clock, and one of minus a second has lapsed.
+/// A lease of two minutes is live on any store's clock, and one of minus a second has lapsed.
 @Suite(.timeLimit(.minutes(10))) struct GrantStoreTests {
     @Test(arguments: Backend.available)
     func aLeaseHasOneHolder(on backend: Backend) async throws {
         try await backend.withStore { store in
             try await store.add(.sample(a))
-            let leased = try await store.takeLease(on: a.grant, holder: "one", for: .hours(1), replacing: nil, now: now)
+            let leased = try await store.takeLease(
+                on: a.grant, holder: "one", for: .minutes(2), replacing: nil, now: now)
             #expect(try await leased == store.session(a)?.grant)
             #expect(try await !store.lease(a, to: "two"))
             #expect(try await !store.lease(b, to: "two"))
-            #expect(try await !store.renewLease(on: a.grant, holder: "two", for: .hours(1), now: now))
+            #expect(try await !store.renewLease(on: a.grant, holder: "two", for: .minutes(2), now: now))
             try await store.releaseLease(
                 on: a.grant, holder: "two", after: GrantFailure(count: 1, at: now), issuer: "issuer")
             #expect(try await store.lease(on: a)?.hasLapsed == false)
@@ -33,7 +34,7 @@ import Testing
             #expect(try await store.renewLease(on: a.grant, holder: "one", for: .seconds(-1), now: now))
             #expect(try await !store.lease(a, to: "two", replacing: seen))
             #expect(try await store.lease(a, to: "two", replacing: store.lease(on: a)))
-            #expect(try await !store.renewLease(on: a.grant, holder: "one", for: .hours(1), now: now))
+            #expect(try await !store.renewLease(on: a.grant, holder: "one", for: .minutes(2), now: now))
         }
     }
 
@@ -140,12 +141,14 @@ import Testing
             #expect(try await store.commit(misdated, to: refreshed.grant, replacing: 1))
             try await store.lease(failed, to: "one")
             try await store.releaseLease(
-                on: failed.grant, holder: "one", after: GrantFailure(count: 1, at: ahead), issuer: "issuer")
+                on: failed.grant, holder: "one", after: GrantFailure(count: 600, at: ahead), issuer: "issuer")
             _ = try await store.end(.one(ended), reason: .logout, now: ahead)
 
             #expect(try await store.bringForwardGrants(scheduledAfter: now, now: now))
             #expect(try await Set(store.due(for: .refresh)) == [signedIn, refreshed, failed])
             #expect(try await store.due(for: .revocation) == [ended])
+            #expect(try await store.grant(failed)?.failure?.count == 1)
+            #expect(try await store.grant(signedIn)?.failure == nil)
             #expect(try await !store.bringForwardGrants(scheduledAfter: now, now: now))
         }
     }

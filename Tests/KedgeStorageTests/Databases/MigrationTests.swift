@@ -47,6 +47,36 @@ import Testing
     }
 
     @Test(arguments: Backend.databases)
+    func whatAClockThatWasAheadHadScheduledIsBroughtForward(on backend: Backend) async throws {
+        try await withFormat1(on: backend) { location in
+            let today = Timestamp(milliseconds: Int64(Date.now.timeIntervalSince1970 * 1000))
+            let ahead = today + .days(1)
+            let grants: [(key: String, workAt: Timestamp, failedAt: Timestamp?, isOrphan: Int, isMisdated: Bool)] = [
+                ("idle", ahead + .days(7), nil, 0, true), ("ended", ahead, nil, 1, true),
+                ("failing", ahead + .minutes(15), ahead, 0, true), ("sound", today + .days(7), nil, 0, false),
+                ("backing off", today + .minutes(15), today, 1, false),
+            ]
+            let box = SealedBox.sample()
+            try location.connect().run(
+                all: grants.map {
+                    """
+                    INSERT INTO grants (key, user_id, provider, version, key_id, box, scope, work_at, failed_at, is_orphan)
+                    VALUES (
+                        \($0.key), \(bob), 'atproto', 1, \(box.keyID), \(box.bytes), '', \($0.workAt), \($0.failedAt),
+                        \($0.isOrphan))
+                    """
+                })
+            try await location.withStore { store throws in
+                #expect(try await store.bringForwardGrants(scheduledAfter: today, now: today))
+                for (key, workAt, _, _, isMisdated) in grants {
+                    let grant = try await store.grant(GrantID(key), now: today)?.grant
+                    #expect(grant?.sealed.workAt == (isMisdated ? today : workAt), "\(key)")
+                }
+            }
+        }
+    }
+
+    @Test(arguments: Backend.databases)
     func oddProfilesStayWholeAndAreFound(on backend: Backend) async throws {
         try await withFormat1(on: backend) { location in
             let texts = ["\0", #"\u0000"#, "\\\0", "\u{1}\u{2}", "\"'\n", "É名前🛶", "\u{2028}\u{FFFF}"]

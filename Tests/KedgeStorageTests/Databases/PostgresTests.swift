@@ -74,7 +74,7 @@ import Testing
         try await Backend.postgres.withStore { store in
             try await store.add(.sample(a))
             _ = try await store.takeLease(
-                on: a.grant, holder: "slow", for: .hours(1), replacing: nil, now: now - .days(9999))
+                on: a.grant, holder: "slow", for: .minutes(2), replacing: nil, now: now - .days(9999))
             #expect(try await store.grant(a.grant, now: now + .days(9999))?.lease?.hasLapsed == false)
         }
     }

@@ -89,7 +89,7 @@ import Testing
         try await Backend.sqlite.withStore { store in
             try await store.add(.sample(a), grant: .sample(workAt: now))
             _ = try await store.takeLease(
-                on: a.grant, holder: "dead", for: .seconds(15), replacing: nil, now: now + .days(2))
+                on: a.grant, holder: "dead", for: .seconds(15), replacing: nil, now: now + .minutes(3))
             #expect(try await store.lease(on: a)?.hasLapsed == true)
             #expect(try await store.due(for: .refresh) == [a])
         }

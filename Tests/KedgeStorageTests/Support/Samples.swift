@@ -104,7 +104,7 @@ extension Store {
 
     @discardableResult
     func lease(
-        _ hash: SessionHash, to holder: String, for duration: Duration = .hours(1), replacing lapsed: Lease? = nil
+        _ hash: SessionHash, to holder: String, for duration: Duration = .minutes(2), replacing lapsed: Lease? = nil
     )
         async throws -> Bool
     {

@@ -53,7 +53,14 @@ extension SteppedStore {
     package func bringForwardGrants(scheduledAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
         try await step(.write) { tables in
             let misdated = tables.grants.map(\.grant).filter { $0.sealed.scheduledAt ?? moment > moment }
-            for grant in misdated { tables.update(grant: grant.id) { $0.schedule(at: now, from: now) } }
+            for grant in misdated {
+                tables.update(grant: grant.id) { row in
+                    row.schedule(at: now, from: now)
+                    row.grant.failure = grant.failure.map {
+                        GrantFailure(count: 1, at: $0.at, refusedSince: $0.refusedSince)
+                    }
+                }
+            }
             return !misdated.isEmpty
         }
     }
