@@ -25,7 +25,10 @@ class Dialect:
 
 
 def filling(users: int, dialect: Dialect) -> str:
-    """Each user has a name, a handle, an address and one session. No work on a grant is due, so no box is opened."""
+    """Each user has a name, a handle, an address and one session.
+
+    Each grant was refreshed a short while ago. So no work on it is due, and no box is opened.
+    """
     now = int(time.time() * 1000)
     next_week = now + 7 * 86_400_000
     sample = names.sample(min(users, NAME_SAMPLE))
@@ -47,7 +50,7 @@ def filling(users: int, dialect: Dialect) -> str:
             FROM people p, (SELECT * FROM sessions WHERE app = 'classic' LIMIT 1) AS model;
         INSERT INTO grants (key, user_id, provider, version, key_id, box, scope, due_at, work_at)
             SELECT key, id, 'atproto', 1, (SELECT min(key_id) FROM grants), {dialect.box}, 'atproto', {next_week},
-                {next_week} + n
+                {next_week} - n
             FROM people;
         DELETE FROM sessions WHERE key NOT LIKE 'session-key%';
         DELETE FROM grants WHERE key NOT LIKE 'session-key%';
