@@ -123,17 +123,21 @@ package final class Maintenance: Sendable {
         let now = try clock.settledTime()
         try await sessions.uses.flush()
         try await store.sweep(now: now)
+        let providers = rules.grantProviders.keys.sorted()
         let abandoned = try await store.deleteOrphans(
-            dueBy: now - Self.unclaimedOrphanLifetime, exceptProviders: rules.grantProviders.keys.sorted())
+            dueBy: now - Self.unclaimedOrphanLifetime, exceptProviders: providers)
         if abandoned > 0 { log.warning("grants_abandoned", ["count": "\(abandoned)"]) }
         let events = try await sessions.end(.expired(by: now, limit: Self.batchSize), reason: .expired, by: nil)
         // A guest's last session also brings the event of their deletion.
-        return try await bringForwardMisdatedGrants() || events.endedSessions.count == Self.batchSize
+        return try await bringForwardMisdatedGrants(of: providers) || events.endedSessions.count == Self.batchSize
     }
 
     /// A grant that was scheduled while the clock was ahead would miss its keep-alive, and lapse at the provider.
-    private func bringForwardMisdatedGrants() async throws -> Bool {
+    ///
+    /// It may be this clock that is behind. Other providers' orphans would then look old, and be abandoned too soon.
+    private func bringForwardMisdatedGrants(of providers: [String]) async throws -> Bool {
         let now = clock.now
-        return try await store.bringForwardGrants(scheduledAfter: now + Self.greatestLeadOfAnotherNode, now: now)
+        return try await store.bringForwardGrants(
+            of: providers, scheduledAfter: now + Self.greatestLeadOfAnotherNode, now: now)
     }
 }

@@ -50,11 +50,14 @@ package protocol GrantStore: Sendable {
         for work: GrantWork, provider: String, exceptIssuers issuers: [String], now: Timestamp, limit: Int
     ) async throws -> [(id: GrantID, issuer: String)]
 
-    /// Makes due now some of the grants whose `scheduledAt` is after that moment. Returns whether it found any.
+    /// Makes due now some of these providers' grants whose `scheduledAt` is after that moment. Returns whether it
+    /// found any.
     ///
     /// Their failures then count as one. Nodes whose clocks differ cut each other's backoff short, and would otherwise
     /// use up a week's attempts at a revocation in hours.
-    func bringForwardGrants(scheduledAfter moment: Timestamp, now: Timestamp) async throws -> Bool
+    func bringForwardGrants(
+        of providers: [String], scheduledAfter moment: Timestamp, now: Timestamp
+    ) async throws -> Bool
 
     /// Quick when there are none.
     func grants(sealedUnder keyID: String, limit: Int) async throws -> [StoredGrant]

@@ -51,8 +51,15 @@ extension SQLStore {
         }
     }
 
-    func bringForwardGrants(scheduledAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
-        let misdated: SQL = "SELECT key FROM grants WHERE scheduled_at > \(moment) ORDER BY scheduled_at LIMIT 200"
+    func bringForwardGrants(
+        of providers: [String], scheduledAfter moment: Timestamp, now: Timestamp
+    ) async throws -> Bool {
+        guard !providers.isEmpty else { return false }
+        let misdated: SQL = """
+            SELECT key FROM grants
+            WHERE scheduled_at > \(moment) AND \(filter: "provider IN \(row: providers.map(\.sqlValue))")
+            ORDER BY scheduled_at LIMIT 200
+            """
         guard try await finds(.read, misdated) else { return false }
         // A grant that is scheduled afresh meanwhile keeps its new time.
         try await write([

@@ -144,12 +144,27 @@ import Testing
                 on: failed.grant, holder: "one", after: GrantFailure(count: 600, at: ahead), issuer: "issuer")
             _ = try await store.end(.one(ended), reason: .logout, now: ahead)
 
-            #expect(try await store.bringForwardGrants(scheduledAfter: now, now: now))
+            #expect(try await store.bringForwardGrants(of: ["atproto"], scheduledAfter: now, now: now))
             #expect(try await Set(store.due(for: .refresh)) == [signedIn, refreshed, failed])
             #expect(try await store.due(for: .revocation) == [ended])
             #expect(try await store.grant(failed)?.failure?.count == 1)
             #expect(try await store.grant(signedIn)?.failure == nil)
-            #expect(try await !store.bringForwardGrants(scheduledAfter: now, now: now))
+            #expect(try await !store.bringForwardGrants(of: ["atproto"], scheduledAfter: now, now: now))
+        }
+    }
+
+    @Test(arguments: Backend.available)
+    func aClockThatIsBehindDoesNotAgeTheOrphansOfOtherProviders(on backend: Backend) async throws {
+        try await backend.withStore { store in
+            let behind = now - .days(31)
+            try await store.add(.sample(a, provider: "gone"), .sample(b))
+            for ended in [a, b] { try await store.ending(.one(ended)) }
+
+            #expect(try await !store.bringForwardGrants(of: [], scheduledAfter: behind, now: behind))
+            #expect(try await store.bringForwardGrants(of: ["atproto", "other"], scheduledAfter: behind, now: behind))
+            #expect(try await !store.bringForwardGrants(of: ["atproto"], scheduledAfter: behind, now: behind))
+            #expect(try await store.deleteOrphans(dueBy: now - .days(7), exceptProviders: ["atproto"]) == 0)
+            #expect(try await store.owners(of: a.grant) == [.nobody])
         }
     }
 

@@ -67,7 +67,7 @@ import Testing
                     """
                 })
             try await location.withStore { store throws in
-                #expect(try await store.bringForwardGrants(scheduledAfter: today, now: today))
+                #expect(try await store.bringForwardGrants(of: ["atproto"], scheduledAfter: today, now: today))
                 for (key, workAt, _, _, isMisdated) in grants {
                     let grant = try await store.grant(GrantID(key), now: today)?.grant
                     #expect(grant?.sealed.workAt == (isMisdated ? today : workAt), "\(key)")

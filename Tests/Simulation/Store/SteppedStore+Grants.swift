@@ -50,9 +50,12 @@ extension SteppedStore {
         }
     }
 
-    package func bringForwardGrants(scheduledAfter moment: Timestamp, now: Timestamp) async throws -> Bool {
+    package func bringForwardGrants(
+        of providers: [String], scheduledAfter moment: Timestamp, now: Timestamp
+    ) async throws -> Bool {
         try await step(.write) { tables in
-            let misdated = tables.grants.map(\.grant).filter { $0.sealed.scheduledAt ?? moment > moment }
+            let misdated = tables.grants.map(\.grant)
+                .filter { providers.contains($0.provider) && $0.sealed.scheduledAt ?? moment > moment }
             for grant in misdated {
                 tables.update(grant: grant.id) { row in
                     row.schedule(at: now, from: now)
